@@ -1,0 +1,1 @@
+"""SAM 2, SAMURAI, DAM4SAM and EfficientTAM: one engine, and a policy each."""

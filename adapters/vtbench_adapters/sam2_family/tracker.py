@@ -1,0 +1,81 @@
+"""What the trackers of the SAM 2 family share: their options, and their place in the runner."""
+
+from abc import abstractmethod
+from collections.abc import Hashable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from vtbench.options import Options
+from vtbench.tracker import Prediction, Prompt, StagedTracker, Step
+from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, Policy
+from vtbench_adapters.weights import local_file
+
+if TYPE_CHECKING:
+    from vtbench_adapters.sam2_family.engine import Engine, Track
+    from vtbench_adapters.sam2_family.network import Features
+
+
+def image_size_field(**default: Any) -> Any:
+    return Field(**default, ge=64, le=2048, multiple_of=32, description="side of the square that frames are resized to")
+
+
+def max_hole_area_field(default: int) -> Any:
+    return Field(default, ge=0, description="holes of up to this many low-resolution pixels are filled")
+
+
+def object_threshold_field(default: float) -> Any:
+    return Field(default, description="an object score at or below this is a miss")
+
+
+class EngineOptions(Options):
+    model: str
+    checkpoint: str | None = Field(None, description="a weights file of that model, instead of the published one")
+    image_size: int = image_size_field(default=1024)
+    resize: Literal["bicubic", "bilinear"] = Field("bicubic", description="SAM 2's filter, or DAM4SAM's")
+    max_hole_area: int = max_hole_area_field(8)
+    object_threshold: float = object_threshold_field(0)
+    stability_threshold: float = Field(0.98, ge=0, le=1, description="a less stable box mask yields to the best of 3")
+    stability_delta: float = Field(0.05, ge=0, description="logit margin by which that stability is measured")
+    memories: int = Field(MEMORY_SLOTS, ge=1, le=MEMORY_SLOTS, description="memory slots, the prompt's included")
+    max_pointers: int = Field(16, ge=2, le=64, description="object pointers reach back this many frames, less one")
+
+
+class EngineTracker(StagedTracker):
+    """A policy on the engine. Trackers on the same weights and size share one network, its features and its batches."""
+
+    network = True
+    policy: ClassVar[type[Policy]] = Policy
+    engine: "Engine"
+
+    @abstractmethod
+    def published_weights(self) -> Path: ...
+
+    def weights(self) -> list[Path]:
+        return [local_file(self.options.checkpoint) if self.options.checkpoint else self.published_weights()]
+
+    def load(self) -> None:
+        from vtbench_adapters.sam2_family.engine import Engine
+
+        key = self.options.model, self.options.image_size, self.weights()[0].absolute()
+        self.engine = self.runtime.shared(("sam2", *key), lambda: Engine.load(*key, self.runtime))
+
+    def encoder_key(self) -> Hashable:
+        return id(self.engine), self.options.resize
+
+    def batch_key(self) -> Hashable:
+        return id(self.engine)
+
+    def prepare(self, frame: np.ndarray) -> Any:
+        return self.engine.prepare(frame, self.options.resize)
+
+    def encode(self, inputs: list[Any]) -> "list[Features]":
+        return self.engine.encode(inputs)
+
+    def begin(self, features: "Features", prompt: Prompt, length: int) -> "tuple[Track, Prediction]":
+        return self.engine.begin(features, prompt, self.policy(self.options, length))
+
+    def advance(self, steps: list[Step]) -> list[Prediction]:
+        return self.engine.advance([step.track for step in steps], [step.features for step in steps])

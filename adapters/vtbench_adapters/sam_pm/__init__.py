@@ -1,0 +1,1 @@
+"""SAM-PM, its training, and the SAM baseline of its paper."""

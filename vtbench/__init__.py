@@ -1,0 +1,51 @@
+"""Benchmark video trackers. Names are imported on first use, so that importing the package is instant."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Dataset": "dataset",
+    "Entry": "dataset",
+    "InputError": "errors",
+    "Options": "options",
+    "Prediction": "tracker",
+    "Prompt": "tracker",
+    "Sequence": "sequence",
+    "StagedTracker": "tracker",
+    "Step": "tracker",
+    "Tables": "reporting.tables",
+    "Target": "sequence",
+    "Tracker": "tracker",
+    "Trainer": "trainer",
+    "check_dataset": "commands.datasets",
+    "check_tracker": "commands.trackers",
+    "compare": "commands.compare",
+    "datasets": "commands.datasets",
+    "doctor": "commands.doctor",
+    "download_dataset": "commands.datasets",
+    "export": "commands.export",
+    "import_": "commands.import_",
+    "load_tracker": "running.api",
+    "open_dataset": "registry",
+    "report": "commands.report",
+    "run": "commands.run",
+    "run_experiment": "commands.experiment",
+    "save_baseline": "commands.compare",
+    "show": "commands.show",
+    "track": "running.api",
+    "trackers": "commands.trackers",
+    "train": "commands.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'vtbench' has no attribute {name!r}")
+    return getattr(import_module(f"vtbench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

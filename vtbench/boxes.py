@@ -1,0 +1,64 @@
+"""Box geometry. A box is `(x0, y0, x1, y1)` in pixels, half-open. In arrays of shape (..., 4), NaN is no box."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Box = tuple[float, float, float, float]
+Size = tuple[int, int]
+"""Height and width, in pixels."""
+
+SIZE_CLASSES = ("extremely tiny", "tiny", "small", "medium", "large")
+_SIZE_LIMITS = (8**2, 16**2, 32**2, 96**2)
+
+
+def as_box(values: ArrayLike) -> Box:
+    x0, y0, x1, y1 = np.asarray(values, float).tolist()
+    return x0, y0, x1, y1
+
+
+def no_boxes(count: int) -> np.ndarray:
+    return np.full((count, 4), np.nan)
+
+
+def present(boxes: np.ndarray) -> np.ndarray:
+    return ~np.isnan(boxes[..., 0])
+
+
+def extents(boxes: np.ndarray) -> np.ndarray:
+    """Widths and heights, shape (..., 2)."""
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def centres(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2:] + boxes[..., :2]) / 2
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def without_empty(boxes: np.ndarray) -> np.ndarray:
+    """Boxes without width or height become no box."""
+    return np.where((extents(boxes) > 0).all(-1, keepdims=True), boxes, np.nan)
+
+
+def from_xywh(rows: np.ndarray) -> np.ndarray:
+    return np.concatenate([rows[..., :2], rows[..., :2] + rows[..., 2:]], -1)
+
+
+def to_xywh(boxes: np.ndarray) -> np.ndarray:
+    return np.concatenate([boxes[..., :2], extents(boxes)], -1)
+
+
+def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Intersection over union with continuous areas, broadcast. 0 where either has no box or no area."""
+    a, b = np.asarray(first, float), np.asarray(second, float)
+    sides = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0)
+    shared = sides[..., 0] * sides[..., 1]
+    union = areas(a) + areas(b) - shared
+    return np.minimum(np.divide(shared, union, out=np.zeros(np.shape(union)), where=union > 0), 1)
+
+
+def size_classes(boxes: np.ndarray) -> np.ndarray:
+    """FMOX's size classes by area, as indices into `SIZE_CLASSES`."""
+    return np.searchsorted(_SIZE_LIMITS, areas(boxes), side="right")

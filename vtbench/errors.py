@@ -1,0 +1,18 @@
+"""The errors that vtbench raises on purpose."""
+
+
+class InputError(ValueError):
+    """A wrong call or bad input. The message names the file and the cause; the command line exits with 2."""
+
+
+class TrackerError(RuntimeError):
+    """A tracker returned something that is no prediction for its frame."""
+
+
+def describe(error: BaseException) -> str:
+    """The cause of an error in one message, without a traceback."""
+    if isinstance(error, InputError | TrackerError):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,1 @@
+"""File formats of labels and of other toolkits' results."""

@@ -1,0 +1,214 @@
+"""Sources of frames: image files, video files and arrays. Nothing is decoded until it is asked for."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from vtbench import limits
+from vtbench.boxes import Size
+from vtbench.errors import InputError
+
+Rotation = Literal["refuse", "apply", "ignore"]
+Reader = Callable[[int], np.ndarray]
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `check_size` has a lower limit.
+
+
+def check_size(size: Size, source: Path | str) -> None:
+    if size[0] * size[1] > limits.IMAGE_PIXELS:
+        raise InputError(f"{source}: {dimensions(size)} is past the limit of {limits.IMAGE_PIXELS:,} pixels")
+
+
+def dimensions(size: Sequence[int]) -> str:
+    return f"{size[1]} x {size[0]}"
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
+    """Open an image. Any failure to decode it inside the block becomes an error that names the file."""
+    try:
+        with Image.open(path, formats=("JPEG", "PNG", "BMP", "TIFF", "WEBP")) as image:
+            check_size((image.height, image.width), path)
+            yield image
+    except InputError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path}: past the limit of {limits.IMAGE_PIXELS:,} pixels") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path}: not a readable image: {getattr(error, 'strerror', None) or error}") from error
+
+
+def read_frame(path: Path, rotation: Rotation = "refuse") -> np.ndarray:
+    """An image as a uint8 RGB array of shape (height, width, 3)."""
+    with open_image(path) as image:
+        image.load()
+        if rotation != "ignore" and image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
+            if rotation == "refuse":
+                raise InputError(
+                    f"{path}: has an EXIF rotation tag, and labels may or may not follow it. Give the option "
+                    "rotation=apply (labels are on the image as viewers show it) or rotation=ignore (as it is stored)"
+                )
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it.
+            return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+class Frames(ABC):
+    """The frames of a sequence. Implementations are picklable, so that workers can be sent them."""
+
+    names: list[str]
+    """One name a frame, without a suffix."""
+    sequential: ClassVar[bool] = False
+    """Whether frames must be read one at a time, and in rising order."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @abstractmethod
+    def open(self) -> AbstractContextManager[Reader]:
+        """A function from a frame's index to its uint8 RGB array of shape (height, width, 3)."""
+
+    def where(self, index: int) -> str:
+        """The frame, as an error message names it."""
+        return f"frame {self.names[index]}"
+
+    def on_disk(self) -> np.ndarray:
+        """For each frame, whether it can be read. Labels can be loaded, and results imported, without frames."""
+        return np.ones(len(self), bool)
+
+    def file_names(self) -> list[str]:
+        return [f"{name}.png" for name in self.names]
+
+    def size(self) -> Size | None:
+        """The size of the first frame on disk."""
+        for index in np.flatnonzero(self.on_disk())[:1]:
+            with self.open() as read:
+                height, width = read(index).shape[:2]
+                return height, width
+        return None
+
+    def select(self, indices: Sequence[int]) -> "Frames":
+        return _Selection([self.names[i] for i in indices], self, list(indices))
+
+
+@dataclass
+class _Selection(Frames):
+    names: list[str]
+    source: Frames
+    indices: list[int]
+
+    @property
+    def sequential(self) -> bool:  # type: ignore[override]
+        return self.source.sequential
+
+    @contextmanager
+    def open(self) -> Iterator[Reader]:
+        with self.source.open() as read:
+            yield lambda index: read(self.indices[index])
+
+
+@dataclass
+class ImageFrames(Frames):
+    """Image files. A path is None where the labels name a frame that is not on disk."""
+
+    names: list[str]
+    paths: list[Path | None]
+    rotation: Rotation = "refuse"
+    suffix: str = ".png"
+    """What frames that are not on disk are called."""
+
+    def open(self) -> AbstractContextManager[Reader]:
+        return nullcontext(self._read)
+
+    def _read(self, index: int) -> np.ndarray:
+        path = self.paths[index]
+        if path is None:
+            raise InputError(f"frame {self.names[index]} is not on disk")
+        return read_frame(path, self.rotation)
+
+    def where(self, index: int) -> str:
+        return str(self.paths[index] or super().where(index))
+
+    def on_disk(self) -> np.ndarray:
+        return np.array([path is not None for path in self.paths], bool)
+
+    def file_names(self) -> list[str]:
+        return [path.name if path else name + self.suffix for name, path in zip(self.names, self.paths, strict=True)]
+
+    def select(self, indices: Sequence[int]) -> Self:
+        return replace(self, names=[self.names[i] for i in indices], paths=[self.paths[i] for i in indices])
+
+
+@dataclass
+class ArrayFrames(Frames):
+    names: list[str]
+    arrays: Sequence[np.ndarray]
+
+    def open(self) -> AbstractContextManager[Reader]:
+        return nullcontext(self._read)
+
+    def _read(self, index: int) -> np.ndarray:
+        frame = np.asarray(self.arrays[index])
+        if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
+            raise InputError(f"frame {index} is {frame.dtype} of shape {frame.shape}, not uint8 (height, width, 3)")
+        return frame
+
+
+@dataclass
+class VideoFrames(Frames):
+    """A video file, decoded from its start without seeking, so that frame numbers are exact."""
+
+    names: list[str]
+    path: Path
+    sequential: ClassVar[bool] = True
+
+    @classmethod
+    def of(cls, path: Path) -> "VideoFrames":
+        with _open_video(path) as (container, stream):
+            check_size((stream.height, stream.width), path)
+            count = sum(1 for packet in container.demux(stream) if packet.size and not packet.is_discard)
+        if not 0 < count <= limits.SEQUENCE_FRAMES:
+            raise InputError(f"{path}: has {count:,} frames; a sequence has 1 to {limits.SEQUENCE_FRAMES:,}")
+        return cls([f"{index:05d}" for index in range(count)], path)
+
+    def where(self, index: int) -> str:
+        return f"{self.path}, frame {index}"
+
+    @contextmanager
+    def open(self) -> Iterator[Reader]:
+        with closing(self._decode()) as decoded:
+
+            def read(index: int) -> np.ndarray:
+                for position, frame in decoded:
+                    if position == index:  # Turned as players show it.
+                        return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90))
+                raise InputError(f"{self.path}: the video ends before frame {index}")
+
+            yield read
+
+    def _decode(self) -> Generator[tuple[int, Any], None, None]:
+        with _open_video(self.path) as (container, stream):
+            stream.thread_type = "AUTO"
+            yield from enumerate(container.decode(stream))
+
+
+@contextmanager
+def _open_video(path: Path) -> Iterator[tuple[Any, Any]]:
+    import av
+
+    try:
+        # Playlists can name other files and hosts; only plain containers are opened.
+        with av.open(f"file:{path}", options={"format_whitelist": "mov,matroska,avi,mpeg,mpegts"}) as container:
+            if not container.streams.video:
+                raise InputError(f"{path}: has no video stream")
+            yield container, container.streams.video[0]
+    except av.FFmpegError as error:
+        raise InputError(f"{path}: not a readable video: {error.strerror}") from error

@@ -1,0 +1,85 @@
+"""Tracking from Python, without a dataset or a run folder."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vtbench.boxes import as_box
+from vtbench.errors import InputError
+from vtbench.files import IMAGE_SUFFIXES, files_by_stem
+from vtbench.frames import ArrayFrames, Frames, ImageFrames, Rotation, VideoFrames
+from vtbench.masks import Region
+from vtbench.options import Spec
+from vtbench.registry import create_tracker
+from vtbench.running.loop import Batching, Clip, Loop, Tracked
+from vtbench.running.prompts import Start
+from vtbench.runtime import Runtime
+from vtbench.tracker import BaseTracker, Prediction
+
+
+def load_tracker(spec: str, device: str = "auto", precision: str = "auto", *, compile: bool = False) -> BaseTracker:
+    """A tracker with its model loaded, from `NAME`, `NAME:key=value,...` or `file.py:Class`."""
+    tracker = create_tracker(Spec.parse(spec), Runtime(device, precision, compiled=compile))
+    tracker.load()
+    return tracker
+
+
+def track(
+    tracker: BaseTracker,
+    frames: Iterable[Any] | str | os.PathLike[str],
+    *,
+    box: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    rotation: Rotation = "refuse",
+) -> Iterator[Prediction]:
+    """Follow one object, and yield one prediction a frame, the prompt frame first.
+
+    `frames` holds image paths or uint8 RGB arrays, or is a folder of images or a video file. The prompt is a `box`
+    `(x0, y0, x1, y1)` or a bool `mask` of the frame's size.
+    """
+    if (box is None) == (mask is None):
+        raise InputError("give either a box or a mask")
+    if tracker.oracle:
+        raise InputError(f"{tracker.label} is an oracle, which needs a dataset's labels; use vtbench.run")
+    source = _frames(frames, rotation)
+    if not len(source):
+        raise InputError("there are no frames to track")
+    size = None
+    if mask is not None:
+        if np.ndim(mask) != 2 or not np.any(mask):
+            raise InputError(f"the prompt mask must be 2-D and not empty; it has shape {np.shape(mask)}")
+        region = Region.of(np.asarray(mask) != 0)
+        start, size = Start(1, 0, 0, region.window, region.encode()), region.size
+    else:
+        values = np.asarray(box, float)
+        if values.shape != (4,) or not np.isfinite(values).all() or (values[2:] <= values[:2]).any():
+            raise InputError(f"the prompt box {box} is empty or is not (x0, y0, x1, y1)")
+        start = Start(1, 0, 0, as_box(values))
+    return follow(Clip(source, range(len(source)), [start], [tracker], size))
+
+
+def follow(clip: Clip) -> Iterator[Prediction]:
+    """The predictions of a clip with one tracker and one start. A fault is raised."""
+    next_frame = clip.span.start
+    for event in Loop(Batching.default(clip.trackers)).run([clip]):
+        if isinstance(event, Tracked):
+            if event.frame == next_frame:  # Frames come twice if the clip is redone with smaller batches.
+                next_frame += 1
+                yield event.predictions[clip.starts[0]]
+        elif event.error is not None:
+            raise event.error
+
+
+def _frames(frames: Any, rotation: Rotation) -> Frames:
+    if isinstance(frames, str | os.PathLike):
+        if not Path(frames).is_dir():
+            return VideoFrames.of(Path(frames))
+        frames = files_by_stem(Path(frames), IMAGE_SUFFIXES).values()
+    items = list(frames)
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return ImageFrames([Path(item).stem for item in items], [Path(item) for item in items], rotation)
+    return ArrayFrames([str(index) for index in range(len(items))], items)

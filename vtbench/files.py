@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from vtbench import limits
 from vtbench.errors import InputError
 
+Item = TypeVar("Item")
 Model = TypeVar("Model", bound=BaseModel)
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
@@ -57,6 +58,23 @@ def files_by_stem(folder: Path | None, suffixes: tuple[str, ...]) -> dict[str, P
                 raise InputError(f"{folder}: both {found[stem].name} and {name} exist; remove one")
             found[stem] = folder / name
     return found
+
+
+def images_in(folder: Path | None) -> dict[str, Path]:
+    """The frames in a folder, without strays such as `cover.jpg` among numbered frames."""
+    images = files_by_stem(folder, IMAGE_SUFFIXES)
+    return {stem: path for stem, path in images.items() if _DIGITS.search(stem)} or images
+
+
+def pair_by_name(names: list[str], items: dict[str, Item]) -> dict[int, Item]:
+    """Items by the index of their frame: the one of the same name, else the one of the same number."""
+    by_name = {name.casefold(): index for index, name in enumerate(names)}
+    paired = {by_name[stem.casefold()]: item for stem, item in items.items() if stem.casefold() in by_name}
+    by_number = {last_number(name): index for index, name in enumerate(names)}
+    if paired or len(by_number) < len(names):
+        return paired
+    numbered = ((last_number(stem), item) for stem, item in items.items())
+    return {by_number[number]: item for number, item in numbered if number is not None and number in by_number}
 
 
 def find(folder: Path | None, *paths: str) -> Path | None:

@@ -47,7 +47,8 @@ class Region:
         if np.isnan(box[0]):
             return cls.empty(size)
         left, top = round(box[0]), round(box[1])
-        right, bottom = min(left + round(box[2] - box[0]), size[1]), min(top + round(box[3] - box[1]), size[0])
+        width, height = (round(round(side, 6)) for side in (box[2] - box[0], box[3] - box[1]))
+        right, bottom = min(left + width, size[1]), min(top + height, size[0])
         left, top = max(left, 0), max(top, 0)
         if right <= left or bottom <= top:
             return cls.empty(size)
@@ -95,15 +96,18 @@ class Region:
             seen[slices(shared, x0, y0)] = self.pixels[slices(shared, self.left, self.top)]
         return seen
 
+    def cut(self, window: Window) -> "Region":
+        """The part inside `window`. For speed it is not cropped again, so its box may be loose."""
+        shared = intersect(window, self.window)
+        if shared is None:
+            return Region.empty(self.size)
+        return Region(self.size, shared[0], shared[1], self.pixels[slices(shared, self.left, self.top)])
+
     def full(self) -> np.ndarray:
         return self.within((0, 0, self.size[1], self.size[0]))
 
     def shared_area(self, other: "Region") -> int:
-        shared = intersect(self.window, other.window)
-        if shared is None:
-            return 0
-        mine, theirs = self.pixels[slices(shared, self.left, self.top)], other.pixels[slices(shared, other.left, other.top)]
-        return int(np.count_nonzero(mine & theirs))
+        return int(np.count_nonzero(self.cut(other.window).pixels & other.cut(self.window).pixels))
 
     def iou(self, other: "Region") -> float:
         """Intersection over union; 1 if both are empty."""

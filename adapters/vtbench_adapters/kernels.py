@@ -4,6 +4,7 @@ On x86 CPUs in float32, matrix products go through oneDNN, which torch ships but
 compiling. It fuses the activation, and unlike torch's default BLAS it uses AVX-512 on AMD processors too.
 """
 
+import ctypes
 import platform
 from collections.abc import Callable
 from typing import Any, Literal
@@ -81,6 +82,17 @@ def for_inference(model: nn.Module, runtime: Runtime) -> None:
             module.__class__ = _Linear
         if isinstance(module, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
             module.to(runtime.dtype)
+    if not runtime.on_gpu:
+        _reuse_freed_memory()
+
+
+def _reuse_freed_memory() -> None:
+    """Have glibc keep large freed blocks. By default it returns them, and every frame faults their pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # From malloc.h.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 512 * 2**20)
+        mallopt(mmap_threshold, 32 * 2**20)
 
 
 class SkipInitialisation(TorchFunctionMode):

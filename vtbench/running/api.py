@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from vtbench.boxes import as_box
 from vtbench.errors import InputError
-from vtbench.files import IMAGE_SUFFIXES, files_by_stem
+from vtbench.files import images_in
 from vtbench.frames import ArrayFrames, Frames, ImageFrames, Rotation, VideoFrames
 from vtbench.masks import Region
 from vtbench.options import Spec
@@ -78,7 +78,7 @@ def _frames(frames: Any, rotation: Rotation) -> Frames:
     if isinstance(frames, str | os.PathLike):
         if not Path(frames).is_dir():
             return VideoFrames.of(Path(frames))
-        frames = files_by_stem(Path(frames), IMAGE_SUFFIXES).values()
+        frames = images_in(Path(frames)).values()
     items = list(frames)
     if all(isinstance(item, str | os.PathLike) for item in items):
         return ImageFrames([Path(item).stem for item in items], [Path(item) for item in items], rotation)

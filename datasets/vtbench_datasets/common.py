@@ -1,0 +1,113 @@
+"""What the readers share: pairing frames with labels, and choosing a split."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from vtbench import boxes
+from vtbench.boxes import Size
+from vtbench.dataset import DatasetOptions, Entry
+from vtbench.errors import InputError
+from vtbench.files import last_number, natural_key, pair_by_name
+from vtbench.formats.label_images import object_ids, read_binary, read_labels
+from vtbench.frames import Frames, ImageFrames, Rotation, dimensions
+from vtbench.masks import Region
+from vtbench.runtime import cores
+from vtbench.sequence import Sequence, Target
+
+
+class DownloadOptions(DatasetOptions):
+    unlabelled = DatasetOptions.unlabelled | {"mirror"}
+    mirror: str | None = Field(None, description="an address to download the same files from instead")
+
+    def address(self, url: str) -> str:
+        return f"{self.mirror.rstrip('/')}/{url.rpartition('/')[2]}" if self.mirror else url
+
+
+def listed(names: list[str] | None, folders: list[Path]) -> list[Entry]:
+    """An entry for each name of a split's list, in any letter case; without a list, for each folder."""
+    on_disk = {folder.name.casefold(): folder for folder in folders}
+    wanted = [folder.name for folder in folders] if names is None else dict.fromkeys(names)
+    return [Entry(name, location=on_disk.get(name.casefold())) for name in wanted]
+
+
+def frames_for_lines(images: dict[str, Path], lines: int, labels: Path, rotation: Rotation, digits: int) -> ImageFrames:
+    """Frames for a file with a line each. If some are missing, the numbers of the others say which lines are theirs."""
+    if len(images) == lines:
+        return ImageFrames(list(images), list(images.values()), rotation)
+    numbers = [last_number(stem) for stem in images]
+    first = 0 if numbers[:1] == [0] else 1
+    if len(images) > lines or len(set(numbers)) < len(numbers) or not all(n is not None and n < first + lines for n in numbers):
+        raise InputError(f"{labels}: has {lines} lines for {len(images)} frames")
+    stems = dict(zip(numbers, images, strict=True))
+    names = [stems.get(number) or f"{number:0{digits}d}" for number in range(first, first + lines)]
+    return ImageFrames(names, [images.get(name) for name in names], rotation, ".jpg")
+
+
+def frames_for_names(images: dict[str, Path], named: list[str], rotation: Rotation, suffix: str) -> ImageFrames:
+    """The frames on disk, and those that the labels name but the disk lacks."""
+    paths = {stem.casefold(): path for stem, path in images.items()}
+    names = sorted(({stem.casefold(): stem for stem in [*images, *named]}).values(), key=natural_key)
+    return ImageFrames(names, [paths.get(name.casefold()) for name in names], rotation, suffix)
+
+
+def box_target(found: np.ndarray, known: np.ndarray, frames: int, labels: Path, object_id: int = 1) -> Target:
+    """A target from the lines of a box file, which may be fewer than the frames."""
+    if known.any() and not boxes.present(found[np.argmax(known)]):
+        raise InputError(f"{labels}: the first box is empty, so there is nothing to start from")
+    target = Target.unannotated(object_id, frames)
+    target.boxes[: len(found)], target.annotated[: len(found)] = found, known
+    return target
+
+
+MaskKind = Literal["labels", "binary", "soft"]
+
+
+def mask_targets(masks: dict[int, Path], frames: int, kind: MaskKind) -> tuple[list[Target], Size | None]:
+    """Targets from mask files by frame, and their size. Files are read on all cores, and kept only as run lengths."""
+
+    def read(path: Path) -> tuple[dict[int, tuple[boxes.Box, bytes]], Size]:
+        regions: dict[int, Region]
+        if kind == "labels":
+            regions, size = read_labels(path)
+        else:
+            regions = {1: read_binary(path, soft=kind == "soft")}
+            size = regions[1].size
+        return {value: (region.window, region.encode()) for value, region in regions.items() if region}, size
+
+    with ThreadPoolExecutor(cores()) as pool:
+        results = dict(zip(masks, pool.map(read, masks.values()), strict=True))
+    size = next((size for _, size in results.values()), None)
+    ids = object_ids({value for found, _ in results.values() for value in found})
+    targets = {value: Target.unannotated(object_id, frames) for value, object_id in ids.items()}
+    for frame, (found, own_size) in results.items():
+        if size and own_size != size:
+            raise InputError(f"{masks[frame]}: the size is {dimensions(own_size)}, but the first mask's is {dimensions(size)}")
+        for value, target in targets.items():
+            target.annotated[frame] = True
+            if value in found:
+                target.boxes[frame], target.masks[frame] = found[value]
+    return list(targets.values()), size
+
+
+def mask_sequence(entry: Entry, frames: Frames, masks: dict[str, Path], kind: MaskKind) -> Sequence:
+    """A sequence labelled by mask files. If each of them only introduces an object, they are prompts, not truth."""
+    paired = pair_by_name(frames.names, masks)
+    for path in set(masks.values()) - set(paired.values()):
+        if last_number(path.stem) is not None:
+            raise InputError(f"{path}: no frame has this mask's name or number")
+    targets, size = mask_targets(paired, len(frames), kind)
+    prompts_only = len(frames) > len(paired) and {int(target.visible[0]) for target in targets} == set(paired)
+    return Sequence(entry.name, frames, targets, "none" if prompts_only else "masks", entry.subset, size, exclusive=True)
+
+
+def image_mask_sequence(
+    entry: Entry, images: dict[str, Path], masks: dict[str, Path], kind: MaskKind, rotation: Rotation
+) -> Sequence:
+    """As `mask_sequence`, for image files. A mask without its frame stands for a frame that is missing."""
+    paired = set(pair_by_name(list(images), masks).values())
+    lacking = [stem for stem, path in masks.items() if path not in paired and last_number(stem) is not None]
+    return mask_sequence(entry, frames_for_names(images, lacking, rotation, ".jpg"), masks, kind)

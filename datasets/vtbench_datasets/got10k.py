@@ -1,0 +1,55 @@
+"""GOT-10k (Huang, Zhao and Huang, 2021)."""
+
+import re
+
+import numpy as np
+from pydantic import Field
+
+from vtbench.dataset import Dataset, DatasetOptions, Entry
+from vtbench.errors import InputError
+from vtbench.files import find, images_in, read_names, read_text, require, subfolders
+from vtbench.formats.text import read_boxes, read_flags
+from vtbench.sequence import Sequence
+from vtbench_datasets.common import box_target, frames_for_lines, listed
+
+
+class Got10kOptions(DatasetOptions):
+    split: str = Field("val", description="val, test or train, unless the data root is that folder")
+
+
+class Got10k(Dataset):
+    """GOT-10k: a box on every frame. Its test labels are prompts only."""
+
+    Options = Got10kOptions
+    protocols = ("got10k",)
+    layout = "val/list.txt and val/<sequence>/"
+    source = "http://got-10k.aitestunion.com/"
+
+    def scan(self) -> list[Entry]:
+        base = find(self.root, self.options.split) or self.root
+        file = find(base, "list.txt")
+        folders = [folder for folder in subfolders(base) if find(folder, "groundtruth.txt")]
+        return listed(read_names(file) if file else None, folders)
+
+    def load(self, entry: Entry) -> Sequence:
+        labels = require(entry.location, "groundtruth.txt")
+        found, known = read_boxes(labels)
+        if file := find(entry.location, "cover.label", "absence.label"):
+            flags = read_flags(file)
+            if len(flags) != len(found):
+                raise InputError(f"{file}: has {len(flags)} flags for {len(found)} boxes")
+            found[1:][(flags[1:] == 0) == (file.name.lower() == "cover.label")] = np.nan
+        images = images_in(entry.location)
+        prompt_only = len(found) == 1 < len(images)
+        frames = frames_for_lines(images, len(images) if prompt_only else len(found), labels, self.options.rotation, 8)
+        file = find(entry.location, "meta_info.ini")
+        meta = read_text(file) if file else ""
+        size = re.search(r"resolution\s*[:=]\s*\((\d+),\s*(\d+)\)", meta)
+        return Sequence(
+            entry.name,
+            frames,
+            [box_target(found, known, len(frames), labels)],
+            "none" if prompt_only else "boxes",
+            size=(int(size[2]), int(size[1])) if size else None,
+            attributes=tuple(re.findall(r"root_class\s*[:=][ \t]*(.*\S)", meta)),
+        )

@@ -1,0 +1,117 @@
+"""Per-frame scores that need more of the ground truth than one box. They are stored with the predictions."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vtbench import boxes
+from vtbench.boxes import Size
+from vtbench.errors import InputError
+from vtbench.formats.label_images import read_grey_map
+from vtbench.masks import Region
+from vtbench.runtime import cores
+from vtbench.scoring import camouflage
+from vtbench.scoring.davis import boundary_f
+from vtbench.sequence import Sequence, Target
+from vtbench.store.record import Info, Record, Track
+
+
+@dataclass
+class _Pair:
+    """A prediction and its truth. Masks are decoded when first needed, and one frame at a time."""
+
+    track: Track
+    target: Target
+    row: int
+    info: Info
+
+    @property
+    def size(self) -> Size:
+        if self.info.size is None:
+            raise InputError(f"{self.info.sequence}: this protocol needs the frame size, but no frame is on disk")
+        return self.info.size
+
+    @cached_property
+    def found(self) -> Region:
+        return self.track.region(self.row, self.size)
+
+    @cached_property
+    def truth(self) -> Region:
+        return self.target.region(int(self.track.frames[self.row]), self.size)
+
+
+def _best_box(pair: _Pair) -> tuple[float, ...]:
+    others = pair.target.other_boxes.get(int(pair.track.frames[pair.row]), [])
+    return (float(boxes.iou(pair.track.boxes[pair.row], [pair.track.truth[pair.row], *others]).max()),)
+
+
+def _davis(pair: _Pair) -> tuple[float, ...]:
+    return pair.found.iou(pair.truth), boundary_f(pair.found, pair.truth)
+
+
+def _camouflage(pair: _Pair) -> tuple[float, ...]:
+    if not pair.truth:
+        return (np.nan,) * len(camouflage.COLUMNS)
+    path = pair.track.maps.get(pair.row)
+    return camouflage.score(read_grey_map(path, pair.size) if path else pair.found, pair.truth)
+
+
+def submits_masks(info: Info) -> bool:
+    """Whether a VOT result is its masks. Where the truth is boxes or polygons, a tracker of ours submits its box."""
+    return info.truth == "masks" or info.timing is None
+
+
+def _vot(pair: _Pair) -> tuple[float, ...]:
+    box, true_box = pair.track.boxes[pair.row], pair.track.truth[pair.row]
+    if not boxes.present(box) or not boxes.present(true_box):
+        return (float(boxes.present(box) == boxes.present(true_box)),)
+    found = pair.found if submits_masks(pair.info) else Region.of_box(box, pair.size)
+    return (found.iou(pair.truth) if found else 0.0,)
+
+
+@dataclass(frozen=True)
+class Measure:
+    columns: tuple[str, ...]
+    function: Callable[[_Pair], tuple[float, ...]]
+    needs_masks: bool = False
+
+
+MEASURES = {
+    "best_box": Measure(("best_iou",), _best_box),
+    "davis": Measure(("j", "f"), _davis, needs_masks=True),
+    "camouflage": Measure(camouflage.COLUMNS, _camouflage, needs_masks=True),
+    "vot": Measure(("overlap",), _vot),
+}
+
+
+def has_measure(record: Record, name: str | None) -> bool:
+    return name is None or record.info.truth == "none" or MEASURES[name].columns[0] in record.tracks[0].measures
+
+
+def add_measures(record: Record, sequence: Sequence, names: Iterable[str | None]) -> None:
+    """Measure every annotated frame of the record's tracks, on all cores."""
+    measures = [MEASURES[name] for name in dict.fromkeys(names) if name and not has_measure(record, name)]
+    if not measures:
+        return
+    if sequence.truth != "masks" and any(measure.needs_masks for measure in measures):
+        raise InputError(f"{sequence.name}: this protocol scores masks, but the ground truth is boxes")
+    columns = [column for measure in measures for column in measure.columns]
+    targets = {target.id: target for target in sequence.targets}
+
+    def measure_rows(track: Track, rows: np.ndarray, values: np.ndarray) -> None:
+        for row in rows.tolist():
+            pair = _Pair(track, targets[track.object], row, record.info)
+            values[:, row] = [value for measure in measures for value in measure.function(pair)]
+
+    with ThreadPoolExecutor(workers := cores()) as pool:
+        futures = []
+        for track in record.tracks:
+            values = np.full((len(columns), len(track.frames)), np.nan)
+            track.measures.update(zip(columns, values, strict=True))
+            rows = np.flatnonzero(track.annotated & track.given)
+            futures += [pool.submit(measure_rows, track, rows[part::workers], values) for part in range(workers)]
+        for future in futures:
+            future.result()

@@ -1,0 +1,213 @@
+"""What is stored for one tracker on one sequence, and its Parquet file."""
+
+import json
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from vtbench import boxes
+from vtbench.boxes import Size
+from vtbench.errors import InputError
+from vtbench.files import atomic, validate
+from vtbench.frames import check_size
+from vtbench.masks import Region
+from vtbench.sequence import Sequence, Target, TruthKind, sequence_key
+from vtbench.tracker import Prediction
+
+FORMAT_VERSION = 1
+_CORNERS = ("x0", "y0", "x1", "y1")
+_PLAIN = ("confidence", "seconds", "decode_seconds", "given", "annotated", "truth_count")
+_MEASURE = "score_"
+
+
+class DamagedFile(InputError):
+    """A stored file that cannot be read. Running again replaces it."""
+
+
+def check_version(data: Any, path: Path) -> None:
+    version = data.get("format_version") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{path}: has format version {version}, from a newer vtbench; upgrade to open it")
+
+
+class Timing(BaseModel):
+    """How a result was computed. The per-frame times are in its tracks."""
+
+    device: str
+    hardware: str
+    isolated: bool
+    batched: bool
+    """Whether some times are a batch's, split evenly."""
+    load_seconds: float
+    warm_up_seconds: float
+    peak_host_bytes: int
+    peak_gpu_bytes: int | None
+    run_id: str = ""
+    run_seconds: float = 0
+    """The wall time of the command `run_id`, when it stored this."""
+
+
+class Source(BaseModel):
+    """How to open the dataset again, for frames or for another protocol."""
+
+    root: str
+    options: dict[str, Any]
+
+
+class Info(BaseModel):
+    format_version: int = FORMAT_VERSION
+    fingerprint: str
+    """Of the manifest's settings."""
+    subset: str
+    sequence: str
+    annotations: str
+    truth: TruthKind
+    length: int
+    partial: bool
+    size: Size | None
+    frame_suffix: str
+    attributes: tuple[str, ...]
+    factors: dict[str, float]
+    source: Source
+    created: float
+    versions: dict[str, str]
+    timing: Timing | None
+    """None for imported results."""
+
+    @property
+    def key(self) -> str:
+        return sequence_key(self.subset, self.sequence)
+
+
+@dataclass
+class Track:
+    """One object, followed from its prompt frame. Each array has a row for each frame."""
+
+    object: int
+    repeat: int
+    frames: np.ndarray
+    names: np.ndarray
+    boxes: np.ndarray
+    masks: list[bytes | None]
+    confidence: np.ndarray
+    seconds: np.ndarray
+    decode_seconds: np.ndarray
+    given: np.ndarray
+    """False where imported results have no answer at all, which is not a miss."""
+    annotated: np.ndarray
+    truth: np.ndarray
+    truth_count: np.ndarray
+    measures: dict[str, np.ndarray] = field(default_factory=dict)
+    """Per-frame scores that cannot be derived from the boxes."""
+    maps: dict[int, Path] = field(default_factory=dict)
+    """Imported images by row, for the measures that score grey maps as they are. Not stored."""
+
+    @classmethod
+    def blank(cls, sequence: Sequence, target: Target, first: int | None = None, repeat: int = 0) -> "Track":
+        """A track of misses, from the frame `first` (by default the object's first) to the last that is tracked."""
+        frames = np.arange(target.visible[0] if first is None else first, sequence.span.stop)
+        truth_count = boxes.present(target.boxes).astype(np.int16)
+        for frame, others in target.other_boxes.items():
+            truth_count[frame] += len(others)
+        return cls(
+            object=target.id,
+            repeat=repeat,
+            frames=frames,
+            names=np.array(sequence.frames.names[frames[0] : frames[-1] + 1], np.dtypes.StringDType()),
+            boxes=boxes.no_boxes(len(frames)),
+            masks=[None] * len(frames),
+            confidence=np.full(len(frames), np.nan, np.float32),
+            seconds=np.full(len(frames), np.nan, np.float32),
+            decode_seconds=np.full(len(frames), np.nan, np.float32),
+            given=np.ones(len(frames), bool),
+            annotated=target.annotated[frames],
+            truth=target.boxes[frames],
+            truth_count=truth_count[frames],
+        )
+
+    def row(self, frame: int) -> int | None:
+        return int(frame - self.frames[0]) if self.frames[0] <= frame <= self.frames[-1] else None
+
+    def put(self, row: int, prediction: Prediction) -> None:
+        self.boxes[row] = prediction.box or np.nan
+        self.masks[row] = prediction.region.encode() if prediction.region else None
+        self.confidence[row] = np.nan if prediction.confidence is None else prediction.confidence
+
+    def region(self, row: int, size: Size) -> Region:
+        """The predicted mask; the filled box if the tracker gives boxes only."""
+        code = self.masks[row]
+        return Region.decode(code, size) if code else Region.of_box(self.boxes[row], size)
+
+
+@dataclass
+class Record:
+    info: Info
+    tracks: list[Track]
+
+    def write(self, path: Path) -> None:
+        table = pa.concat_tables(_table(track) for track in self.tracks)
+        table = table.replace_schema_metadata({"vtbench": self.info.model_dump_json()})
+        with atomic(path) as scratch, scratch.open("wb") as file:
+            pq.write_table(table, file, compression="zstd", write_page_checksum=True)
+
+    @classmethod
+    def read(cls, path: Path, *, masks: bool = True) -> "Record":
+        """Without `masks`, the tracks' lists of masks are empty."""
+        try:
+            with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                data = json.loads(file.metadata.metadata[b"vtbench"])
+                check_version(data, path)
+                names = [name for name in file.schema_arrow.names if masks or name != "mask"]
+                table = file.read(names, use_threads=False)
+            tracks = _tracks(table)
+        except InputError:
+            raise
+        except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+            raise DamagedFile(f"{path}: the result file is truncated or damaged; run again to replace it") from error
+        info = validate(Info, data, path)
+        check_size(info.size or (0, 0), path)
+        return cls(info, tracks)
+
+
+def _table(track: Track) -> pa.Table:
+    count = len(track.frames)
+    return pa.table(
+        {
+            "object": np.full(count, track.object, np.int32),
+            "repeat": np.full(count, track.repeat, np.int16),
+            "frame": track.frames.astype(np.int32),
+            "name": pa.array(track.names.tolist(), pa.string()),
+            **dict(zip(_CORNERS, track.boxes.T, strict=True)),
+            "mask": pa.array(track.masks, pa.binary()),
+            **{name: getattr(track, name) for name in _PLAIN},
+            **{f"true_{corner}": column for corner, column in zip(_CORNERS, track.truth.T, strict=True)},
+            **{_MEASURE + name: values for name, values in track.measures.items()},
+        }
+    )
+
+
+def _tracks(table: pa.Table) -> list[Track]:
+    columns = {name: column.to_numpy() for name, column in zip(table.column_names, table.columns, strict=True)}
+    found = np.stack([columns[corner] for corner in _CORNERS], 1)
+    truth = np.stack([columns[f"true_{corner}"] for corner in _CORNERS], 1)
+    changes = np.flatnonzero((np.diff(columns["object"]) != 0) | (np.diff(columns["repeat"]) != 0)) + 1
+    return [
+        Track(
+            object=int(columns["object"][first]),
+            repeat=int(columns["repeat"][first]),
+            frames=columns["frame"][first:end],
+            names=columns["name"][first:end].astype(np.dtypes.StringDType()),
+            boxes=found[first:end],
+            masks=columns["mask"][first:end].tolist() if "mask" in columns else [],
+            truth=truth[first:end],
+            measures={n.removeprefix(_MEASURE): c[first:end] for n, c in columns.items() if n.startswith(_MEASURE)},
+            **{name: columns[name][first:end] for name in _PLAIN},
+        )
+        for first, end in pairwise([0, *changes.tolist(), len(table)])
+    ]

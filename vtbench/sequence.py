@@ -101,12 +101,16 @@ class Sequence:
         return sequence_key(self.subset, self.name)
 
     @property
+    def annotated_frames(self) -> list[int]:
+        return np.flatnonzero(np.any([target.annotated for target in self.targets], 0)).tolist()
+
+    @property
     def span(self) -> range:
         """The frames to track: from the first prompt to the last annotation."""
         first = min(int(target.visible[0]) for target in self.targets)
         if self.truth == "none":
             return range(first, len(self.frames))
-        return range(first, max(int(np.flatnonzero(target.annotated)[-1]) for target in self.targets) + 1)
+        return range(first, self.annotated_frames[-1] + 1)
 
     @property
     def has_prompt_masks(self) -> bool:

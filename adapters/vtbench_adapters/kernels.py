@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from vtbench.errors import TrackerError
 from vtbench.runtime import Runtime
 
 Activation = Literal["none", "relu", "gelu"]
@@ -44,14 +45,14 @@ def mlp(x: Tensor, first: Any, second: Any, activation: Activation) -> Tensor:
     return linear(linear(x, first.weight, first.bias, activation), second.weight, second.bias)
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = None) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = None, dropout: float = 0.0) -> Tensor:
     """Scaled dot-product attention on (batch, heads, tokens, channels). Values may be narrower than keys.
 
     `bias`, of shape (batch, keys), is added to the scores; minus infinity masks a key out.
     """
-    if not _use_onednn(queries, keys, values) or keys.shape[2] < 1024:
+    if not _use_onednn(queries, keys, values) or keys.shape[2] < 1024 or dropout:
         mask = None if bias is None else bias[:, None, None].to(queries.dtype)
-        return functional.scaled_dot_product_attention(queries, keys, values, mask)
+        return functional.scaled_dot_product_attention(queries, keys, values, mask, dropout)
     rows = max(_TILE_BYTES // (4 * keys.shape[2]) // 128, 1) * 128
     pack = torch.ops.mkldnn._reorder_linear_weight
     result = values.new_empty(queries.shape[0], queries.shape[2], queries.shape[1], values.shape[3]).transpose(1, 2)
@@ -107,5 +108,7 @@ class SkipInitialisation(TorchFunctionMode):
 def to_host(*tensors: Tensor) -> list[Any]:
     """Tensors of one batch size as float32 NumPy arrays, in one transfer, and so with one wait for the device."""
     flat = torch.cat([tensor.float().flatten(1) for tensor in tensors], 1).cpu()
+    if flat.isnan().any():
+        raise TrackerError("the network's output is NaN; check the weights, or use --precision float32")
     parts = flat.split([tensor[0].numel() for tensor in tensors], 1)
     return [part.numpy().reshape(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]

@@ -1,6 +1,7 @@
 """Finding weight files, and reading them without running code."""
 
-import logging
+import re
+import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,8 @@ from vtbench.errors import InputError
 
 if TYPE_CHECKING:
     import torch
+
+_CONFIGURATION = re.compile(r"omegaconf\..+|typing\.Any|collections\.defaultdict|builtins\.(dict|list|int|str|float)")
 
 
 def local_file(path: str) -> Path:
@@ -26,7 +29,6 @@ def hub_file(repository: str, name: str, option: str = "checkpoint") -> Path:
     if isinstance(cached, str):
         return Path(cached)
     say(f"Downloading {name} of {repository}")
-    logging.getLogger("httpx").setLevel(logging.WARNING)
     try:
         return Path(hf_hub_download(repository, name))
     except Exception as error:
@@ -36,13 +38,32 @@ def hub_file(repository: str, name: str, option: str = "checkpoint") -> Path:
         ) from error
 
 
+class _Ignored:
+    """Stands in for the training configuration that SAM-PM's authors pickled beside their tensors."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    def __setstate__(self, _: object) -> None: ...
+
+
+def _configuration_types(path: Path) -> list[Any]:
+    import torch
+
+    names = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipfile.is_zipfile(path) else []
+    return [(type("Ignored", (_Ignored,), {}), name) for name in names if _CONFIGURATION.fullmatch(name)]
+
+
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """The contents of a safetensors file, or of a torch file that holds only tensors and plain data."""
     import torch
     from safetensors.torch import load_file
 
     try:
-        contents = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        if path.suffix == ".safetensors":
+            contents: Any = load_file(path)
+        else:
+            with torch.serialization.safe_globals(_configuration_types(path)):
+                contents = torch.load(path, "cpu", weights_only=True)
     except Exception as error:
         raise InputError(
             f"{path}: not a readable checkpoint; it is truncated or damaged, or holds objects other than tensors, "

@@ -59,7 +59,7 @@ class Cad(Dataset):
         sequence = image_mask_sequence(entry, images, masks, "binary", self.options.rotation)
         if self.options.frames == "all" or not sequence.targets or sequence.truth == "none":
             return sequence
-        return sequence.select(sequence.targets[0].annotated.nonzero()[0].tolist())
+        return sequence.select(sequence.annotated_frames)
 
     def download(self) -> None:
         url = "http://vis-www.cs.umass.edu/motionSegmentation/data/CamouflagedAnimalDataset.zip"

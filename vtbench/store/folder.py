@@ -69,18 +69,19 @@ class Shelf:
         for path in [*self.files(), *self.path.glob("*.failed.json")]:
             path.unlink(missing_ok=True)
 
-    @contextmanager
-    def locked(self, name: str, timeout: float) -> Iterator[None]:
-        """Hold a named lock. The system releases it if the process dies."""
-        try:
-            (self.path / ".locks").mkdir(parents=True, exist_ok=True)
-            held = FileLock(self.path / ".locks" / name).acquire(timeout)
-        except Timeout as error:
-            raise InputError(f"{self.path}: another run is at work on these sequences; wait for it to end") from error
-        except OSError as error:
-            raise InputError(f"{self.path}: cannot be written: {error.strerror}") from error
-        with held:
-            yield
+
+@contextmanager
+def locked(folder: Path, name: str, timeout: float) -> Iterator[None]:
+    """Hold a named lock on a folder. The system releases it if the process dies."""
+    try:
+        (folder / ".locks").mkdir(parents=True, exist_ok=True)
+        held = FileLock(folder / ".locks" / name).acquire(timeout)
+    except Timeout as error:
+        raise InputError(f"{folder}: another run is doing the same work here; wait for it to end") from error
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}") from error
+    with held:
+        yield
 
 
 def shelves(run: Path) -> list[Shelf]:

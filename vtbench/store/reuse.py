@@ -5,7 +5,7 @@ from pathlib import Path
 from vtbench.console import say
 from vtbench.errors import InputError
 from vtbench.sequence import Sequence
-from vtbench.store.folder import Shelf
+from vtbench.store.folder import Shelf, locked
 from vtbench.store.manifest import Manifest
 from vtbench.store.record import DamagedFile, Record
 
@@ -64,7 +64,7 @@ def reusable(shelf: Shelf, manifest: Manifest, sequence: Sequence) -> Record | N
 
 def claim(shelf: Shelf, manifest: Manifest, *, overwrite: bool) -> None:
     """Make the shelf the manifest's. It is written once: a shard that comes second finds it and leaves it."""
-    with shelf.locked("manifest", timeout=60):
+    with locked(shelf.path, "manifest", timeout=60):
         conflict = _conflict(shelf, manifest)
         if conflict and shelf.files() and not overwrite:
             raise _refuse(shelf, manifest, conflict)

@@ -90,8 +90,6 @@ class Engine:
         """Waits for the device once, for the candidates. The memories are encoded while the host makes the masks."""
         logits, predicted_ious, tokens, object_scores = self._decode(tracks, features)
         host_logits, host_ious, host_scores = to_host(logits, predicted_ious, object_scores)
-        if not np.isfinite(host_ious).all():
-            raise TrackerError("the network's output is NaN; check the weights, or use --precision float32")
         decisions, results = [], []
         for index, track in enumerate(tracks):
             track.frame += 1

@@ -1,5 +1,8 @@
 """The errors that vtbench raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """A wrong call or bad input. The message names the file and the cause; the command line exits with 2."""
@@ -16,3 +19,14 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def explain(context: str) -> Iterator[None]:
+    """Turn a plugin's fault in the block into an `InputError` that begins with `context`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{context}: {describe(error)}") from error

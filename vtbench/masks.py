@@ -66,11 +66,16 @@ class Region:
 
     def encode(self) -> bytes:
         """The COCO run-length code."""
-        columns = np.zeros(self.size[::-1], np.uint8)
+        height, width = self.size
+        edges = np.zeros(0, np.intp)
         if self:
-            x0, y0, x1, y1 = self.window
-            columns[x0:x1, y0:y1] = cv2.transpose(self.pixels.view(np.uint8))
-        return coco.encode(columns.T)["counts"]
+            padded = cv2.copyMakeBorder(cv2.transpose(self.pixels.view(np.uint8)), 0, 0, 1, 1, cv2.BORDER_CONSTANT)
+            x, y = np.divmod(np.flatnonzero(padded[:, 1:] != padded[:, :-1]), padded.shape[1] - 1)
+            edges, repeats = np.unique((x + self.left) * height + y + self.top, return_counts=True)
+            # A run that ends one column and one that begins the next are a single run.
+            edges = edges[(repeats == 1) & (edges < height * width)]
+        runs = np.diff(edges, prepend=0, append=height * width).tolist()
+        return coco.frPyObjects({"size": [height, width], "counts": runs}, height, width)["counts"]
 
     def __bool__(self) -> bool:
         return self.pixels.size > 0

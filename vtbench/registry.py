@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from vtbench.dataset import Dataset, default_root
-from vtbench.errors import InputError, describe
+from vtbench.errors import InputError, explain
 from vtbench.files import sha256
 from vtbench.options import Spec
 from vtbench.runtime import Runtime
@@ -33,10 +33,8 @@ def plugin(kind: Kind, name: str, base: type) -> Any:
         raise InputError(f"unknown {kind} {name!r}; there are: {', '.join(installed(kind))}")
     if len({point.value for point in points}) > 1:
         raise InputError(f"{kind} {name!r} is registered twice: {' and '.join(point.value for point in points)}")
-    try:
+    with explain(f"{kind} {name!r} cannot be loaded"):
         found = _from_file(name) if from_file else points[0].load()
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{kind} {name!r} cannot be loaded: {describe(error)}") from error
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{kind} {name!r} is not a subclass of vtbench.{kind.title()}")
     return found
@@ -64,10 +62,8 @@ def _from_file(name: str) -> Any:
 
 def instantiate(cls: type, name: str, values: dict[str, Any]) -> Any:
     options = cls.Options.parse(name, values)  # type: ignore[attr-defined]
-    try:
+    with explain(f"{name} cannot be created"):
         instance = cls()
-    except Exception as error:
-        raise InputError(f"{name} cannot be created: {describe(error)}") from error
     instance.name, instance.options = name, options
     return instance
 

@@ -141,9 +141,12 @@ def cpu_name() -> str:
     return f"{model[1] if model else platform.processor() or platform.machine()}, {cores()} cores"
 
 
-def host_bytes() -> int:
-    """The process's resident memory now."""
-    return psutil.Process().memory_info().rss
+def peak_host_bytes() -> int:
+    """The most resident memory that this process has had. On macOS, what it has now."""
+    if sys.platform == "linux":  # Not `getrusage`, whose figure starts from the parent's.
+        return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    memory = psutil.Process().memory_info()
+    return getattr(memory, "peak_wset", memory.rss)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

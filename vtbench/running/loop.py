@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from vtbench.boxes import Size
 from vtbench.errors import TrackerError
@@ -21,6 +21,7 @@ from vtbench.tracker import BaseTracker, Prediction, Prompt, Step
 class Batching:
     """The most that is worked on at once."""
 
+    GPU_SIZE: ClassVar[int] = 8
     sequences: int = 1
     frames: int = 1
     """Frames of one sequence in an encoder batch."""
@@ -33,7 +34,7 @@ class Batching:
     @classmethod
     def default(cls, trackers: list[BaseTracker]) -> "Batching":
         """Batches on a GPU only: on the CPU they gain nothing, and would move results by rounding."""
-        return cls.of(8) if any(tracker.network and tracker.runtime.on_gpu for tracker in trackers) else cls()
+        return cls.of(cls.GPU_SIZE) if any(tracker.network and tracker.runtime.on_gpu for tracker in trackers) else cls()
 
     def halved(self) -> "Batching":
         return Batching(max(self.sequences // 2, 1), max(self.frames // 2, 1), max(self.tracks // 2, 1))

@@ -51,6 +51,9 @@ class Shelf:
     def _failure_file(self, key: str) -> Path:
         return self.path / f"{slug(key)}.failed.json"
 
+    def has_failed(self, key: str) -> bool:
+        return self._failure_file(key).exists()
+
     def files(self) -> list[Path]:
         return sorted(path for path in self.path.glob("*.parquet") if not path.name.startswith("."))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from vtbench.dataset import Dataset
 from vtbench.options import spell
 from vtbench.store.record import FORMAT_VERSION
 
@@ -54,4 +55,14 @@ class Manifest(BaseModel):
     settings: Settings
     sequences: list[str]
     """`subset/name` of every sequence that the dataset lists, whether or not it was run."""
-    created: float
+
+    @classmethod
+    def of(cls, tracker: str, dataset: Dataset, protocols: tuple[str, ...], settings: Settings) -> "Manifest":
+        return cls(
+            tracker=tracker,
+            dataset=dataset.label,
+            dataset_name=dataset.name,
+            protocols=protocols,
+            settings=settings,
+            sequences=[entry.key for entry in dataset.entries],
+        )

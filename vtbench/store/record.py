@@ -1,7 +1,11 @@
 """What is stored for one tracker on one sequence, and its Parquet file."""
 
 import json
+import platform
+import time
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import distributions
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,8 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from vtbench import boxes
+from vtbench import __version__, boxes
 from vtbench.boxes import Size
+from vtbench.dataset import Dataset
 from vtbench.errors import InputError
 from vtbench.files import atomic, validate
 from vtbench.frames import check_size
@@ -59,6 +64,19 @@ class Source(BaseModel):
     root: str
     options: dict[str, Any]
 
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Source":
+        # A mirror's address may hold a password.
+        options = dataset.options.model_dump(mode="json", exclude_defaults=True, exclude={"mirror"})
+        return cls(root="" if dataset.generated else str(dataset.root.resolve()), options=options)
+
+
+@cache
+def _versions(network: bool) -> dict[str, str]:
+    packages = ["numpy", "pillow", "opencv-python-headless", "av", *(["torch", "sam2", "transformers"] * network)]
+    found = {name: found.version for name in packages for found in distributions(name=name)}
+    return {"vtbench": __version__, "python": platform.python_version(), **found}
+
 
 class Info(BaseModel):
     format_version: int = FORMAT_VERSION
@@ -79,6 +97,26 @@ class Info(BaseModel):
     versions: dict[str, str]
     timing: Timing | None
     """None for imported results."""
+
+    @classmethod
+    def of(cls, sequence: Sequence, fingerprint: str, source: Source, size: Size | None, timing: Timing | None) -> "Info":
+        return cls(
+            fingerprint=fingerprint,
+            subset=sequence.subset,
+            sequence=sequence.name,
+            annotations=sequence.digest,
+            truth=sequence.truth,
+            length=len(sequence.frames),
+            partial=sequence.partial,
+            size=size,
+            frame_suffix=Path(sequence.frames.select([0]).file_names()[0]).suffix,
+            attributes=sequence.attributes,
+            factors=sequence.factors,
+            source=source,
+            created=time.time(),
+            versions=_versions(timing is not None),
+            timing=timing,
+        )
 
     @property
     def key(self) -> str:

@@ -62,6 +62,12 @@ def reusable(shelf: Shelf, manifest: Manifest, sequence: Sequence) -> Record | N
     return record
 
 
+def is_pending(shelf: Shelf, manifest: Manifest, sequence: Sequence, *, isolated: bool) -> bool:
+    """Whether the sequence must be tracked. Times that were not taken in isolation do not serve an isolated run."""
+    record = None if shelf.has_failed(sequence.key) else reusable(shelf, manifest, sequence)
+    return record is None or (isolated and not (record.info.timing and record.info.timing.isolated))
+
+
 def claim(shelf: Shelf, manifest: Manifest, *, overwrite: bool) -> None:
     """Make the shelf the manifest's. It is written once: a shard that comes second finds it and leaves it."""
     with locked(shelf.path, "manifest", timeout=60):

@@ -31,6 +31,7 @@ class TrainingOptions(ModuleOptions):
     augment: bool = Field(True, description="without it, each frame is encoded only once")
     attention_dropout: float = Field(0.1, ge=0, lt=1, description="0 is several times faster on a CPU")
     mlp_dropout: float = Field(0.25, ge=0, lt=1, description="in the two MLPs")
+    tie_keys: bool = Field(False, description="start TFMM's keys as a copy of its queries, for short trainings")
     seed: int = Field(0, ge=0, description="of the weights, the samples and the dropout")
     save_every: int = Field(50, ge=1, description="steps between checkpoints")
     validate_every: int = Field(500, ge=1, description="steps between validations")

@@ -58,6 +58,8 @@ class Training:
         self.sam = options.load_sam(runtime)
         torch.manual_seed(options.seed)
         self.module = PropagationModule(**options.model_dump(include={"positions", "mpam", "attention_dropout", "mlp_dropout"}))
+        if options.tie_keys:
+            self.module.tfmm["k_proj"].load_state_dict(self.module.tfmm["q_proj"].state_dict())
         if start:
             load_module(self.module, start, self.sam.identity())
         self.propagator = Propagator(self.sam, self.module.to(runtime.device))

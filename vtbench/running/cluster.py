@@ -1,0 +1,107 @@
+"""Workers on a Ray cluster. They need vtbench and the frames at the same paths; only the driver writes results."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from vtbench.errors import InputError
+from vtbench.running.dispatch import Remote, WorkerDied
+from vtbench.running.loop import Batching
+from vtbench.running.plan import Job, Outcome, Plan
+from vtbench.running.worker import Worker
+from vtbench.runtime import Runtime
+
+CORES_A_WORKER = 8
+
+
+class _Served:
+    def __init__(self, plan: Plan, device: str, folder: Path) -> None:
+        if folder.is_dir():  # So that relative paths mean what they mean to the driver.
+            os.chdir(folder)
+        self.worker = Worker(plan, device)
+
+    def run(self, jobs: list[Job]) -> list[Outcome] | InputError:
+        try:
+            return list(self.worker.run(jobs))
+        except InputError as error:  # Raised, it would come back wrapped in a traceback.
+            return error
+
+
+class Cluster:
+    """One worker for each GPU. Without GPUs, two or more workers share each node's cores."""
+
+    def __init__(self, ray: Any, device: str) -> None:
+        self.ray = ray
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        gpus = sum(int(node.get("GPU", 0)) for node in nodes)
+        if device not in ("auto", "cpu", "cuda") or (device == "cuda" and not gpus):
+            raise InputError(f"with --ray, the device is auto, cpu or cuda, and the cluster has {gpus} GPUs")
+        self.device = "cuda" if gpus and device != "cpu" else "cpu"
+        cpus = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
+        if self.device == "cuda":
+            self.needs, self.count = {"num_gpus": 1, "num_cpus": 0}, gpus
+        elif cpus:
+            each = min(max(min(cpus) // 2, 1), CORES_A_WORKER)
+            self.needs, self.count = {"num_cpus": each}, sum(count // each for count in cpus)
+        else:
+            raise InputError("the Ray cluster has no CPUs to work on")
+
+    def precision(self, wanted: str) -> str:
+        """As the workers' devices resolve it, which the driver's need not."""
+        device = self.device
+        if device == "cpu":
+            return Runtime(device, wanted).precision
+        return self.ray.get(self.ray.remote(lambda: Runtime(device, wanted).precision).options(**self.needs).remote())
+
+    def remotes(self, plan: Plan, jobs: int) -> list[Remote]:
+        return [_Actor(self, plan) for _ in range(min(self.count, jobs))]
+
+
+class _Actor(Remote):
+    def __init__(self, cluster: Cluster, plan: Plan) -> None:
+        self._cluster, self._plan = cluster, plan
+        self._handle: Any = None
+        self.jobs_at_once = plan.jobs_at_once(cluster.device)
+
+    def run(self, jobs: list[Job]) -> list[Outcome]:
+        cluster, ray = self._cluster, self._cluster.ray
+        if self._handle is None:
+            actor = ray.remote(_Served).options(**cluster.needs)
+            self._handle = actor.remote(self._plan, cluster.device, Path.cwd())
+        try:
+            answer = ray.get(self._handle.run.remote(jobs))
+        except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError, ray.exceptions.ObjectLostError) as error:
+            self.close()
+            raise WorkerDied(f"Ray reports {type(error).__name__}") from error
+        if isinstance(answer, InputError):
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        handle, self._handle = self._handle, None
+        if handle is not None:
+            self._cluster.ray.kill(handle)
+
+
+@contextmanager
+def connect(address: str, device: str) -> Iterator[Cluster]:
+    """Join the cluster at `address`, unless this process has joined one already."""
+    try:
+        import ray
+    except ImportError as error:
+        raise InputError("--ray needs the extra: install vtbench with `pip install '.[ray]'` in its folder") from error
+    joined = ray.is_initialized()
+    if not joined:
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False)
+        except (ConnectionError, ValueError) as error:
+            raise InputError(f"no Ray cluster answers at {address}: {error}") from error
+    try:
+        yield Cluster(ray, device)
+    finally:
+        if not joined:
+            ray.shutdown()

@@ -20,9 +20,9 @@ _HOMES = {
     "Tracker": "tracker",
     "Trainer": "trainer",
     "check_dataset": "commands.datasets",
-    "check_tracker": "commands.trackers",
+    "check_tracker": "commands.check_tracker",
     "compare": "commands.compare",
-    "datasets": "commands.datasets",
+    "datasets": "commands.plugins",
     "doctor": "commands.doctor",
     "download_dataset": "commands.datasets",
     "export": "commands.export",
@@ -35,8 +35,9 @@ _HOMES = {
     "save_baseline": "commands.compare",
     "show": "commands.show",
     "track": "running.api",
-    "trackers": "commands.trackers",
+    "trackers": "commands.plugins",
     "train": "commands.train",
+    "trainers": "commands.plugins",
 }
 __all__ = list(_HOMES)
 

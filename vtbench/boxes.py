@@ -8,7 +8,8 @@ Size = tuple[int, int]
 """Height and width, in pixels."""
 
 SIZE_CLASSES = ("extremely tiny", "tiny", "small", "medium", "large")
-_SIZE_LIMITS = (8**2, 16**2, 32**2, 96**2)
+SIZE_LIMITS = (8**2, 16**2, 32**2, 96**2)
+"""FMOX's size classes, and the box areas between them."""
 
 
 def as_box(values: ArrayLike) -> Box:
@@ -57,8 +58,3 @@ def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     shared = sides[..., 0] * sides[..., 1]
     union = areas(a) + areas(b) - shared
     return np.minimum(np.divide(shared, union, out=np.zeros(np.shape(union)), where=union > 0), 1)
-
-
-def size_classes(boxes: np.ndarray) -> np.ndarray:
-    """FMOX's size classes by area, as indices into `SIZE_CLASSES`."""
-    return np.searchsorted(_SIZE_LIMITS, areas(boxes), side="right")

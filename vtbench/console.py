@@ -1,10 +1,19 @@
 """Messages and progress bars, which go to standard error."""
 
+import os
+
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, Task, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+def plain_console(*, stderr: bool = False) -> Console:
+    """One that prints text as it is. With `NO_COLOR` it writes no escape codes at all, as into a pipe."""
+    terminal = False if os.environ.get("NO_COLOR") else None
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, force_terminal=terminal)
+
+
+stderr = plain_console(stderr=True)
 
 
 def say(message: str) -> None:

@@ -1,21 +1,19 @@
-"""Downloads that resume, and archives that unpack safely."""
+"""Downloads that resume."""
 
-import shutil
 import time
-import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import httpx
 from filelock import FileLock
 from rich.progress import DownloadColumn, Progress, TransferSpeedColumn
 
 from vtbench import limits
-from vtbench.console import progress_bar, say, stderr
+from vtbench.archives import DamagedArchive, Placer, require_space, unpack
+from vtbench.console import say, stderr
 from vtbench.errors import InputError
-from vtbench.files import atomic, slug, write_text
+from vtbench.files import slug, write_text
 
 ATTEMPTS = 6
 """Tries in a row that may fail without bringing any new bytes."""
@@ -87,16 +85,6 @@ def _transfer(client: httpx.Client, url: str, part: Path, progress: Progress) ->
         progress.remove_task(task)
 
 
-def require_space(folder: Path, needed: int) -> None:
-    free = shutil.disk_usage(folder).free
-    if needed > free:
-        raise InputError(f"{folder}: {needed / 1e9:.1f} GB of free disk space are needed, but there are {free / 1e9:.1f}")
-
-
-Placer = Callable[[tuple[str, ...]], tuple[str, ...] | None]
-"""From the parts of an archive member's name to those of its place under the root, or None to skip it."""
-
-
 @dataclass(frozen=True)
 class Archive:
     url: str
@@ -120,7 +108,11 @@ def install(archives: list[Archive], root: Path) -> None:
     for archive in pending:
         say(f"Downloading {archive.url}")
         fetch(archive.url, file := archive.file(root))
-        unpack(file, root, archive.place, source=archive.url)
+        try:
+            unpack(file, root, archive.place, source=archive.url)
+        except DamagedArchive as error:
+            file.unlink()
+            raise InputError(f"{error}; try again to fetch it anew") from error
         write_text(_done_mark(file), archive.url + "\n")
         file.unlink()
 
@@ -135,39 +127,3 @@ def _remote_size(client: httpx.Client, url: str) -> int:
     except httpx.HTTPError as error:
         raise InputError(f"{url}: cannot be reached: {error}") from error
     return int(response.headers.get("Content-Length", 0)) if response.is_success else 0
-
-
-def unpack(file: Path, root: Path, place: Placer, source: str) -> None:
-    """Write the wanted members as plain files under `root`. A damaged archive is deleted, so that it is fetched anew."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            members = archive.infolist()
-            if len(members) > limits.ARCHIVE_MEMBERS or sum(m.file_size for m in members) > limits.ARCHIVE_BYTES:
-                raise InputError(
-                    f"{source}: unpacks to more than the limit of {limits.ARCHIVE_MEMBERS:,} files "
-                    f"or {limits.ARCHIVE_BYTES >> 30} GiB"
-                )
-            wanted = [(member, target) for member in members if (target := _target(member, root, place, source))]
-            if not wanted:
-                raise InputError(f"{source}: holds none of the expected files")
-            wanted = [(member, target) for member, target in wanted if _size(target) != member.file_size or not target.exists()]
-            require_space(root, sum(member.file_size for member, _ in wanted))
-            with progress_bar("files") as progress:
-                for member, target in progress.track(wanted, description="unpacking"):
-                    with atomic(target) as scratch, archive.open(member) as packed, scratch.open("wb") as unpacked:
-                        shutil.copyfileobj(packed, unpacked)
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        file.unlink()
-        raise InputError(f"{source}: the archive is truncated or damaged ({error}); try again to fetch it anew") from error
-
-
-def _target(member: zipfile.ZipInfo, root: Path, place: Placer, source: str) -> Path | None:
-    name = PurePosixPath(member.filename.replace("\\", "/"))
-    if name.is_absolute() or ".." in name.parts:
-        raise InputError(f"{source}: the member {member.filename!r} would be written outside the folder")
-    if member.is_dir() or any(part.startswith((".", "__MACOSX")) for part in name.parts):
-        return None
-    parts = place(name.parts)
-    if parts and not root.joinpath(*parts).resolve().is_relative_to(root.resolve()):
-        raise InputError(f"{source}: the member {member.filename!r} would be written outside the folder")
-    return root.joinpath(*parts) if parts else None

@@ -135,4 +135,9 @@ def surround(*regions: Region, margin: int = 0) -> Window:
     """The window around the regions, of which one at least is not empty, widened by `margin` inside the frame."""
     x0, y0, x1, y1 = zip(*(region.window for region in regions if region), strict=True)
     height, width = regions[0].size
-    return max(min(x0) - margin, 0), max(min(y0) - margin, 0), min(max(x1) + margin, width), min(max(y1) + margin, height)
+    return (
+        max(min(x0) - margin, 0),
+        max(min(y0) - margin, 0),
+        min(max(x1) + margin, width),
+        min(max(y1) + margin, height),
+    )

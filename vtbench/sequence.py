@@ -122,6 +122,10 @@ class Sequence:
         """The sequence on some of its frames."""
         return replace(self, frames=self.frames.select(indices), targets=[t.select(indices) for t in self.targets])
 
+    def without_missing(self) -> "Sequence":
+        """The partial sequence of the frames that are on disk."""
+        return replace(self.select(np.flatnonzero(self.frames.on_disk()).tolist()), partial=True)
+
 
 def sequence_key(subset: str, name: str) -> str:
     """Names a sequence within its dataset."""

@@ -114,6 +114,11 @@ class BaseTracker:
         """The weight files, downloaded if need be. Stored results are reused only while their hash is the same."""
         return []
 
+    @classmethod
+    def cached_weights(cls) -> list[str] | None:
+        """For `vtbench doctor`: the models that need no download. None for a tracker without published weights."""
+        return None
+
     def load(self) -> None:
         """Load the model. Called once, before the first frame."""
 

@@ -25,7 +25,9 @@ class Trainer(ABC):
         """The dataset to train on if none is given."""
 
     @abstractmethod
-    def train(self, training: list[Sequence], validation: list[Sequence], out: Path, *, overwrite: bool) -> "pd.DataFrame":
+    def train(
+        self, training: list[Sequence], validation: list[Sequence], out: Path, *, overwrite: bool
+    ) -> "pd.DataFrame":
         """Train into the folder `out`, going on from the checkpoint there if there is one.
 
         Returns the log: a row for each step, with `step`, `loss` and, where it was measured, `validation_iou`.

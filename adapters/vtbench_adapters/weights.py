@@ -21,13 +21,19 @@ def local_file(path: str) -> Path:
     return file
 
 
-def hub_file(repository: str, name: str, option: str = "checkpoint") -> Path:
-    """A file of a Hugging Face repository. The network is asked only if it is not in the cache."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def cached_file(repository: str, name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
 
     cached = try_to_load_from_cache(repository, name)
-    if isinstance(cached, str):
-        return Path(cached)
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def hub_file(repository: str, name: str, option: str = "checkpoint") -> Path:
+    """A file of a Hugging Face repository. The network is asked only if it is not in the cache."""
+    from huggingface_hub import hf_hub_download
+
+    if cached := cached_file(repository, name):
+        return cached
     say(f"Downloading {name} of {repository}")
     try:
         return Path(hf_hub_download(repository, name))
@@ -81,7 +87,9 @@ def load_strictly(module: "torch.nn.Module", tensors: dict[str, Any], path: Path
         "missing": [name for name in expected if name not in tensors],
         "unexpected": [name for name in tensors if name not in expected],
         "of another shape": [
-            name for name in expected if name in tensors and getattr(tensors[name], "shape", None) != expected[name].shape
+            name
+            for name in expected
+            if name in tensors and getattr(tensors[name], "shape", None) != expected[name].shape
         ],
     }
     if any(faults.values()):

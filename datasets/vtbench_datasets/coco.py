@@ -9,7 +9,7 @@ from vtbench import boxes, limits
 from vtbench.boxes import Size
 from vtbench.errors import InputError
 from vtbench.files import read_json, validate
-from vtbench.formats.coco_json import SAV_STRIDE, Instance, SavFile, VisFile, to_region, video_name
+from vtbench.formats.coco_json import SAV_STRIDE, Instance, SavFile, VisFile, instances_by_video, to_region, video_name
 from vtbench.frames import Frames, ImageFrames, Rotation, VideoFrames
 from vtbench.sequence import Sequence, Target
 
@@ -34,12 +34,16 @@ def clips_in(file: Path) -> list[Clip]:
     if not isinstance(data, dict) or "videos" not in data:
         return []
     vis = validate(VisFile, data, file)
-    by_video: dict[int, dict[int, Instance]] = {}
-    for instance in vis.annotations:
-        instances = by_video.setdefault(instance.video_id, {})
-        instances[instance.object_id or len(instances) + 1] = instance
+    by_video = instances_by_video(vis)
     return [
-        Clip(file, video_name(video), (video.height, video.width), [Path(name).stem for name in video.file_names], 1, instances)
+        Clip(
+            file,
+            video_name(video),
+            (video.height, video.width),
+            [Path(name).stem for name in video.file_names],
+            1,
+            instances,
+        )
         for video in vis.videos
         if (instances := by_video.get(video.id, {}))
     ]
@@ -65,7 +69,9 @@ def coco_sequence(clip: Clip, video: VideoFrames | None, images: dict[str, Path]
     for object_id, instance in clip.instances.items():
         items = instance.segmentations or instance.bboxes or []
         if len(items) != len(annotated):
-            raise InputError(f"{clip.file}: an object of {clip.name} has {len(items)} labels for {len(annotated)} frames")
+            raise InputError(
+                f"{clip.file}: an object of {clip.name} has {len(items)} labels for {len(annotated)} frames"
+            )
         targets.append(target := Target.unannotated(object_id, len(frames)))
         target.annotated[annotated] = True
         if instance.segmentations:

@@ -40,7 +40,11 @@ def frames_for_lines(images: dict[str, Path], lines: int, labels: Path, rotation
         return ImageFrames(list(images), list(images.values()), rotation)
     numbers = [last_number(stem) for stem in images]
     first = 0 if numbers[:1] == [0] else 1
-    if len(images) > lines or len(set(numbers)) < len(numbers) or not all(n is not None and n < first + lines for n in numbers):
+    if (
+        len(images) > lines
+        or len(set(numbers)) < len(numbers)
+        or not all(n is not None and n < first + lines for n in numbers)
+    ):
         raise InputError(f"{labels}: has {lines} lines for {len(images)} frames")
     stems = dict(zip(numbers, images, strict=True))
     names = [stems.get(number) or f"{number:0{digits}d}" for number in range(first, first + lines)]
@@ -85,7 +89,9 @@ def mask_targets(masks: dict[int, Path], frames: int, kind: MaskKind) -> tuple[l
     targets = {value: Target.unannotated(object_id, frames) for value, object_id in ids.items()}
     for frame, (found, own_size) in results.items():
         if size and own_size != size:
-            raise InputError(f"{masks[frame]}: the size is {dimensions(own_size)}, but the first mask's is {dimensions(size)}")
+            raise InputError(
+                f"{masks[frame]}: the size is {dimensions(own_size)}, but the first mask's is {dimensions(size)}"
+            )
         for value, target in targets.items():
             target.annotated[frame] = True
             if value in found:
@@ -101,7 +107,9 @@ def mask_sequence(entry: Entry, frames: Frames, masks: dict[str, Path], kind: Ma
             raise InputError(f"{path}: no frame has this mask's name or number")
     targets, size = mask_targets(paired, len(frames), kind)
     prompts_only = len(frames) > len(paired) and {int(target.visible[0]) for target in targets} == set(paired)
-    return Sequence(entry.name, frames, targets, "none" if prompts_only else "masks", entry.subset, size, exclusive=True)
+    return Sequence(
+        entry.name, frames, targets, "none" if prompts_only else "masks", entry.subset, size, exclusive=True
+    )
 
 
 def image_mask_sequence(

@@ -21,7 +21,9 @@ from vtbench_datasets.common import box_target, frames_for_lines, image_mask_seq
 
 _FRAME_FOLDERS = ("frames", "img", "imgs", "images", "color", "JPEGImages")
 _MASK_FOLDERS = ("masks", "annotations", "gt", "groundtruth", "labels")
-_BOX_FILES = [stem + suffix for stem in ("groundtruth", "groundtruth_rect", "boxes", "gt") for suffix in (".txt", ".csv")]
+_BOX_FILES = [
+    stem + suffix for stem in ("groundtruth", "groundtruth_rect", "boxes", "gt") for suffix in (".txt", ".csv")
+]
 
 
 def _numbers(value: Any) -> Any:
@@ -33,7 +35,9 @@ class FolderOptions(DatasetOptions):
     box: Annotated[Box | None, BeforeValidator(_numbers)] = Field(
         None, description="x0,y0,x1,y1 on the first frame, for a single sequence without labels"
     )
-    labels: str | None = Field(None, description="a single sequence's box file, mask folder or JSON, if it lies elsewhere")
+    labels: str | None = Field(
+        None, description="a single sequence's box file, mask folder or JSON, if it lies elsewhere"
+    )
 
 
 class Folder(Dataset):
@@ -57,7 +61,9 @@ class Folder(Dataset):
         if self.options.labels:
             return [Path(self.options.labels)] if self.options.labels.lower().endswith(".json") else []
         if self.root.is_file():
-            return [file for name in ("", "_manual") if (file := find(self.root.parent, f"{self.root.stem}{name}.json"))]
+            return [
+                file for name in ("", "_manual") if (file := find(self.root.parent, f"{self.root.stem}{name}.json"))
+            ]
         # SA-V's automatic masklets lie beside the manual ones, and are no ground truth.
         return [file for stem, file in files_by_stem(self.root, (".json",)).items() if not stem.endswith("_auto")]
 

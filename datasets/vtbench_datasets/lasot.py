@@ -39,7 +39,9 @@ class Lasot(Dataset):
         names = list(labels)
         if file and self.options.split != "all":
             test = {name.casefold(): name for name in read_names(file)}
-            names = list(test.values()) if self.options.split == "test" else [n for n in names if n.casefold() not in test]
+            names = (
+                list(test.values()) if self.options.split == "test" else [n for n in names if n.casefold() not in test]
+            )
         elif labels and self.options.split == "train":
             raise InputError(f"{self.root}: testing_set.txt is missing, so the training split is not known")
         by_name = {name.casefold(): path for name, path in labels.items()}
@@ -57,5 +59,9 @@ class Lasot(Dataset):
         images = images_in(find(labels.parent, "img"))
         frames = frames_for_lines(images, len(found), labels, self.options.rotation, digits=8)
         file = find(self.root, f"att/{entry.name}.txt", f"annos/att/{entry.name}.txt")
-        attributes = tuple(name for name, has in zip(_ATTRIBUTES, read_flags(file) if file else (), strict=False) if has)
-        return Sequence(entry.name, frames, [box_target(found, known, len(frames), labels)], "boxes", attributes=attributes)
+        attributes = tuple(
+            name for name, has in zip(_ATTRIBUTES, read_flags(file) if file else (), strict=False) if has
+        )
+        return Sequence(
+            entry.name, frames, [box_target(found, known, len(frames), labels)], "boxes", attributes=attributes
+        )

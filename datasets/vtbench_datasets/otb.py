@@ -47,4 +47,6 @@ class Otb(Dataset):
         frames = frames_for_lines(images, len(found), labels, self.options.rotation, digits=4)
         file = find(labels.parent, "attrs.txt")
         attributes = tuple(re.findall(r"[\w-]+", read_text(file))) if file else ()
-        return Sequence(entry.name, frames, [box_target(found, known, len(frames), labels)], "boxes", attributes=attributes)
+        return Sequence(
+            entry.name, frames, [box_target(found, known, len(frames), labels)], "boxes", attributes=attributes
+        )

@@ -31,7 +31,11 @@ class _Vos(Dataset):
     def level(self) -> str:
         """The folder of a resolution, with its slash, where there is one between `Annotations` and the sequences."""
         folders = subfolders(find(self.base, "Annotations"))
-        levels = [folder.name for folder in folders if folder.name.lower().endswith(("0p", "resolution")) and subfolders(folder)]
+        levels = [
+            folder.name
+            for folder in folders
+            if folder.name.lower().endswith(("0p", "resolution")) and subfolders(folder)
+        ]
         wanted = getattr(self.options, "resolution", "480p")
         if wanted != "480p" and levels and wanted.lower() not in map(str.lower, levels):
             raise InputError(f"{self.base}: has no resolution {wanted}; it has: {', '.join(levels)}")
@@ -68,7 +72,9 @@ class Davis(_Vos):
         files = files_by_stem(find(self.root, *(f"ImageSets/{year}" for year in years), "ImageSets"), (".txt",))
         # A line of 2017 is a name; one of 2016 is a frame and its mask.
         return {
-            split.lower(): [PurePosixPath(line.split()[0]).parent.name if "/" in line else line for line in read_names(file)]
+            split.lower(): [
+                PurePosixPath(line.split()[0]).parent.name if "/" in line else line for line in read_names(file)
+            ]
             for split, file in files.items()
         }
 

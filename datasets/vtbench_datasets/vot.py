@@ -123,13 +123,19 @@ class Vot(_VotLayout):
 
     def download(self) -> None:
         if self.options.edition is None:
-            raise InputError(f"say which edition to download, as in vot:edition=2022; there are: {', '.join(_EDITIONS)}")
+            raise InputError(
+                f"say which edition to download, as in vot:edition=2022; there are: {', '.join(_EDITIONS)}"
+            )
         root = self.root / self.options.edition
         url = self.options.address(f"https://data.votchallenge.net/{_EDITIONS[self.options.edition]}/description.json")
         fetch(url, file := root / "description.json")
         sequences = validate(_Description, read_json(file), url).sequences
         archives = [
-            Archive(urljoin(url, source.url), partial(_place, (plain_name(sequence.name), *folder)), f"{sequence.name}-{len(folder)}")
+            Archive(
+                urljoin(url, source.url),
+                partial(_place, (plain_name(sequence.name), *folder)),
+                f"{sequence.name}-{len(folder)}",
+            )
             for sequence in sequences
             for folder, source in (((), sequence.annotations), (("color",), sequence.channels["color"]))
         ]

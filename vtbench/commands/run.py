@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from vtbench.commands.common import PathLike, as_list
-from vtbench.commands.report import present
+from vtbench.commands.report import conclude
 from vtbench.console import progress_bar, say
 from vtbench.dataset import Dataset
 from vtbench.errors import InputError, explain
@@ -87,7 +87,7 @@ def run(
         failed = _execute(placement, plan, jobs, folder, manifests, began, overwrite=overwrite)
     if shard:  # Other shards may be writing.
         say(f"Shard {shard} is done. When all are, run `vtbench report {folder}`.")
-    tables = Tables() if shard else present([folder], out=folder / "report" if report else None, echo=echo, brief=True)
+    tables = Tables() if shard else conclude(folder, write=report, echo=echo)
     return Tables(tables, failed=pd.DataFrame(failed, columns=["tracker", "sequence", "cause"]))
 
 

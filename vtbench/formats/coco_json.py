@@ -31,6 +31,7 @@ class Video(BaseModel):
     height: Side
     file_names: list[str] = Field(min_length=1)
     name: str | None = None
+    subset: str = "all"
 
 
 class Instance(BaseModel):
@@ -88,6 +89,15 @@ def to_region(segmentation: Segmentation, size: Size, path: Path) -> Region:
         plain = segmentation.model_dump()
         code = counts.encode() if isinstance(counts, str) else coco.frPyObjects(plain, *size)["counts"]
     return Region.decode(code, size)
+
+
+def instances_by_video(vis: VisFile) -> dict[int, dict[int, Instance]]:
+    """By video and object. Objects without an `object_id` are numbered in their order."""
+    by_video: dict[int, dict[int, Instance]] = {}
+    for instance in vis.annotations:
+        instances = by_video.setdefault(instance.video_id, {})
+        instances[instance.object_id or len(instances) + 1] = instance
+    return by_video
 
 
 def video_name(video: Video) -> str:

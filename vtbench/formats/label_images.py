@@ -18,7 +18,10 @@ MAX_OBJECTS = 100
 
 # The palette of PASCAL VOC and DAVIS: an index's bits go in turn to red, green and blue, from the highest down.
 PALETTE = np.array(
-    [[sum((index >> (3 * bit + channel) & 1) << (7 - bit) for bit in range(3)) for channel in range(3)] for index in range(256)],
+    [
+        [sum((index >> (3 * bit + channel) & 1) << (7 - bit) for bit in range(3)) for channel in range(3)]
+        for index in range(256)
+    ],
     np.uint8,
 )
 _PACK = np.array([1 << 16, 1 << 8, 1], np.uint32)
@@ -62,7 +65,9 @@ def read_labels(path: Path) -> tuple[dict[int, Region], Size]:
     else:
         present = np.unique(crop[anything.pixels])
     if len(present) > MAX_OBJECTS:
-        raise InputError(f"{path}: has {len(present)} different values; a label image needs hard edges and one value an object")
+        raise InputError(
+            f"{path}: has {len(present)} different values; a label image needs hard edges and one value an object"
+        )
     return {
         _INDEX_OF_COLOUR.get(value - _COLOUR, value): Region.of(crop == value, size, anything.left, anything.top)
         for value in present.tolist()

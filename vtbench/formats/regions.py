@@ -55,7 +55,12 @@ def _mask(row: Row, size: Size | None) -> Shape:
     if size is None:
         raise row.error("a mask needs the frame size, but no frame is on disk")
     values = np.array(Row(row.path, row.line, [row.fields[0][1:], *row.fields[1:]]).numbers())
-    if len(values) < 4 or not (np.abs(values) < 2**31).all() or (values != values.round()).any() or (values[2:] < 0).any():
+    if (
+        len(values) < 4
+        or not (np.abs(values) < 2**31).all()
+        or (values != values.round()).any()
+        or (values[2:] < 0).any()
+    ):
         raise row.error("a mask is m<x>,<y>,<w>,<h>,<runs>, in whole numbers")
     (left, top, width, height), runs = values[:4].astype(int).tolist(), values[4:].astype(int)
     check_size((height, width), f"{row.path}, line {row.line}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from vtbench.console import plain_console
 from vtbench.files import write_text
 
 if TYPE_CHECKING:
@@ -67,7 +69,7 @@ class Display:
     rows: list[list[Any]]
     notes: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def numeric(self) -> list[bool]:
         return [any(isinstance(row[i], Number) for row in self.rows) for i in range(len(self.head))]
 
@@ -77,14 +79,11 @@ class Display:
             table.add_column(Text(name), justify="right" if numeric else "left", overflow="fold")
         for row in self.rows:
             table.add_row(*(Text(printable(cell), style="bold" if _is_best(cell) else "") for cell in row))
-        console = Console(markup=False, highlight=False, emoji=False)
-        if not console.is_terminal:  # Piped rows are never folded.
-            console.width = 10_000
+        console = _stdout()
         console.print(Text(printable(self.title), style="bold"), soft_wrap=True)
-        console.print(table)
-        for note in self.notes:
-            console.print(printable(note), soft_wrap=True)
-        console.print()
+        if self.rows:
+            console.print(table)
+        print_lines(self.notes)
 
     def markdown(self) -> str:
         def line(cells: Iterable[str]) -> str:
@@ -106,6 +105,18 @@ class Display:
         lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{columns}}}"]
         lines += [r"\toprule", line(self.head), r"\midrule", *map(line, self.rows), r"\bottomrule"]
         return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""])
+
+
+def _stdout() -> Console:
+    console = plain_console()
+    if not console.is_terminal:  # Piped rows are never folded.
+        console.width = 10_000
+    return console
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """A paragraph on standard output."""
+    _stdout().print("".join(f"{printable(line)}\n" for line in lines), soft_wrap=True)
 
 
 def _is_best(cell: Any) -> bool:
@@ -135,6 +146,8 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 def latex(cell: Any) -> str:
     """Letters that plain pdfLaTeX cannot set are written as their code points."""
     return "".join(
-        _LATEX.get(c, c) if c.isascii() or (c.isalpha() and "\xc0" <= c <= "\xff" and c not in "ÐðÞþ") else f"(U+{ord(c):04X})"
+        _LATEX.get(c, c)
+        if c.isascii() or (c.isalpha() and "\xc0" <= c <= "\xff" and c not in "ÐðÞþ")
+        else f"(U+{ord(c):04X})"
         for c in printable(cell)
     )

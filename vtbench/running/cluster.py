@@ -9,7 +9,6 @@ from typing import Any
 
 from vtbench.errors import InputError
 from vtbench.running.dispatch import Remote, WorkerDied
-from vtbench.running.loop import Batching
 from vtbench.running.plan import Job, Outcome, Plan
 from vtbench.running.worker import Worker
 from vtbench.runtime import Runtime

@@ -34,7 +34,9 @@ class Batching:
     @classmethod
     def default(cls, trackers: list[BaseTracker]) -> "Batching":
         """Batches on a GPU only: on the CPU they gain nothing, and would move results by rounding."""
-        return cls.of(cls.GPU_SIZE) if any(tracker.network and tracker.runtime.on_gpu for tracker in trackers) else cls()
+        return (
+            cls.of(cls.GPU_SIZE) if any(tracker.network and tracker.runtime.on_gpu for tracker in trackers) else cls()
+        )
 
     def halved(self) -> "Batching":
         return Batching(max(self.sequences // 2, 1), max(self.frames // 2, 1), max(self.tracks // 2, 1))

@@ -9,7 +9,6 @@ import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from vtbench.running.dispatch import Remote, WorkerDied
-from vtbench.running.loop import Batching
 from vtbench.running.plan import Job, Outcome, Plan
 from vtbench.running.worker import Worker
 from vtbench.runtime import cores

@@ -1,7 +1,6 @@
 """Which sequences a command works on, checked before any model is loaded."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -37,14 +36,10 @@ def _whole(sequence: Sequence, dataset: Dataset, *, allow_partial: bool) -> Sequ
         return sequence
     if not allow_partial:
         raise InputError(f"{dataset.root}: {sequence.name}: {lacking}. Give --allow-partial to run on the rest")
-    partial = without_missing(sequence)
+    partial = sequence.without_missing()
     if not partial.targets:
         raise InputError(f"{dataset.root}: {sequence.name}: none of the frames on disk has a box or mask to start from")
     return partial
-
-
-def without_missing(sequence: Sequence) -> Sequence:
-    return replace(sequence.select(np.flatnonzero(sequence.frames.on_disk()).tolist()), partial=True)
 
 
 def longest_first(sequences: list[Sequence]) -> list[Sequence]:

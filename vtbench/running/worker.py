@@ -92,7 +92,9 @@ class Worker:
                         progress(len(event.clip.span) - drafts[key].frames)
                         scoring.append(pool.submit(self._finish, event, drafts.pop(key)))
                     # Only a GPU has anything better to do than to wait until a result is safe.
-                    while scoring and (scoring[0].done() or self.plan.isolated or len(scoring) > 4 * (batching.tracks - 1)):
+                    while scoring and (
+                        scoring[0].done() or self.plan.isolated or len(scoring) > 4 * (batching.tracks - 1)
+                    ):
                         yield scoring.popleft().result()
             except KeyboardInterrupt:
                 yield from (future.result() for future in scoring)
@@ -168,4 +170,6 @@ def _truth(sequence: Sequence, object_id: int, frame: int, size: Size) -> Prompt
     target = next(target for target in sequence.targets if target.id == object_id)
     if np.isnan(target.boxes[frame, 0]):
         return None
-    return Prompt(boxes.as_box(target.boxes[frame]), target.region(frame, size).full() if frame in target.masks else None)
+    return Prompt(
+        boxes.as_box(target.boxes[frame]), target.region(frame, size).full() if frame in target.masks else None
+    )

@@ -126,7 +126,10 @@ def _weighted_f(found: Region | np.ndarray, truth: Region) -> float:
 
 
 _OFFSETS = np.array(
-    sorted(((y, x) for y in range(-4, 5) for x in range(-4, 5) if 0 < y * y + x * x <= 18), key=lambda o: (o[0] ** 2 + o[1] ** 2, o[1], o[0]))
+    sorted(
+        ((y, x) for y in range(-4, 5) for x in range(-4, 5) if 0 < y * y + x * x <= 18),
+        key=lambda o: (o[0] ** 2 + o[1] ** 2, o[1], o[0]),
+    )
 )
 
 
@@ -152,4 +155,6 @@ def _false_weight(found: Region | np.ndarray, truth: Region) -> float:
     outside = ~truth.within(window)
     lit = outside & (values > 0)
     distances = cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[lit]
-    return 2 * (total - float(values[~outside].sum())) - float((values[lit] * 0.5 ** (distances.astype(float) / 5)).sum())
+    return 2 * (total - float(values[~outside].sum())) - float(
+        (values[lit] * 0.5 ** (distances.astype(float) / 5)).sum()
+    )

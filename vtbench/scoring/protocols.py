@@ -71,6 +71,10 @@ class Protocol:
         counted[0] &= self.first != "dropped"
         return counted & (info.truth != "none")
 
+    def answered(self, track: Track) -> np.ndarray:
+        """Which rows have a prediction, or need none."""
+        return np.append(track.given[0] or self.first in ("truth", "zero"), track.given[1:])
+
     def values(self, name: str, track: Track, info: Info) -> np.ndarray:
         if self.first == "truth":
             track = replace(track, boxes=np.concatenate([track.truth[:1], track.boxes[1:]]))
@@ -106,7 +110,11 @@ def _camouflage(suffix: str) -> tuple[Metric, ...]:
 _SUCCESS = Curve("Success", "overlap threshold", "box_iou", np.linspace(0, 1, 21))
 _PRECISION = Curve("Precision", "centre error threshold (pixels)", "centre_error", np.arange(51.0), errors=True)
 _NORMALISED = Curve(
-    "Normalised precision", "centre error threshold (box sides)", "relative_centre_error", np.arange(51) / 100, errors=True
+    "Normalised precision",
+    "centre error threshold (box sides)",
+    "relative_centre_error",
+    np.arange(51) / 100,
+    errors=True,
 )
 _AUC = Metric("auc", "success AUC", "box_iou", lambda values: float(_SUCCESS(values).mean()))
 _AT_20 = Metric("precision", "precision", "centre_error", _share(lambda errors: errors <= 20))

@@ -70,7 +70,9 @@ class Pair:
 
         if len(self.differences) < MIN_SEQUENCES:
             return
-        self.mean_p = sign_flip_p(self.differences * (1 if self.weights is None else self.weights / self.weights.mean()))
+        self.mean_p = sign_flip_p(
+            self.differences * (1 if self.weights is None else self.weights / self.weights.mean())
+        )
         unequal = self.differences[self.differences != 0]
         self.consistent_p = float(stats.wilcoxon(unequal).pvalue) if len(unequal) else 1.0
         self.ranks_favour_first = bool(np.sign(unequal) @ stats.rankdata(np.abs(unequal)) >= 0)

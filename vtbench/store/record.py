@@ -72,7 +72,7 @@ class Source(BaseModel):
 
 
 @cache
-def _versions(network: bool) -> dict[str, str]:
+def package_versions(*, network: bool) -> dict[str, str]:
     packages = ["numpy", "pillow", "opencv-python-headless", "av", *(["torch", "sam2", "transformers"] * network)]
     found = {name: found.version for name in packages for found in distributions(name=name)}
     return {"vtbench": __version__, "python": platform.python_version(), **found}
@@ -99,7 +99,9 @@ class Info(BaseModel):
     """None for imported results."""
 
     @classmethod
-    def of(cls, sequence: Sequence, fingerprint: str, source: Source, size: Size | None, timing: Timing | None) -> "Info":
+    def of(
+        cls, sequence: Sequence, fingerprint: str, source: Source, size: Size | None, timing: Timing | None
+    ) -> "Info":
         return cls(
             fingerprint=fingerprint,
             subset=sequence.subset,
@@ -114,7 +116,7 @@ class Info(BaseModel):
             factors=sequence.factors,
             source=source,
             created=time.time(),
-            versions=_versions(timing is not None),
+            versions=package_versions(network=timing is not None),
             timing=timing,
         )
 

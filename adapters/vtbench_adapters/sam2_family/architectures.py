@@ -22,7 +22,13 @@ MEMORY_WIDTH = 64
 _SMALL_GRID = {"window_pos_embed_bkg_spatial_size": (7, 7)}
 HIERA: dict[str, dict[str, Any]] = {
     "tiny": {"embed_dim": 96, "num_heads": 1, "stages": (1, 2, 7, 2), "global_att_blocks": (5, 7, 9), **_SMALL_GRID},
-    "small": {"embed_dim": 96, "num_heads": 1, "stages": (1, 2, 11, 2), "global_att_blocks": (7, 10, 13), **_SMALL_GRID},
+    "small": {
+        "embed_dim": 96,
+        "num_heads": 1,
+        "stages": (1, 2, 11, 2),
+        "global_att_blocks": (7, 10, 13),
+        **_SMALL_GRID,
+    },
     "base-plus": {"embed_dim": 112, "num_heads": 2, "stages": (2, 3, 16, 3)},
     "large": {
         "embed_dim": 144,

@@ -47,7 +47,8 @@ class Dam4samPolicy(Policy):
         reach = min(frame + 1, self.options.max_pointers) - 1
         return Recall(
             memories=[*((past, PROMPT_ROW) for past in anchors), *((past, row) for row, past in enumerate(recent))],
-            pointers=anchors + [past for past in reversed(self.visible) if frame - past <= reach and past not in anchors],
+            pointers=anchors
+            + [past for past in reversed(self.visible) if frame - past <= reach and past not in anchors],
             pointer_scale=reach,
         )
 

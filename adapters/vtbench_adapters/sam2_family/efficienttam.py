@@ -1,12 +1,10 @@
 """EfficientTAM (Xiong et al., 2024)."""
 
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from vtbench_adapters.sam2_family.tracker import EngineOptions, EngineTracker, image_size_field
-from vtbench_adapters.weights import hub_file
 
 
 class EfficientTamOptions(EngineOptions):
@@ -21,5 +19,6 @@ class EfficientTam(EngineTracker):
 
     Options = EfficientTamOptions
 
-    def published_weights(self) -> Path:
-        return hub_file("yunyangx/efficient-track-anything", f"efficienttam_{self.options.model}.pt")
+    @staticmethod
+    def published(model: str) -> tuple[str, str]:
+        return "yunyangx/efficient-track-anything", f"efficienttam_{model}.pt"

@@ -82,7 +82,9 @@ class Engine:
         first = seed(self.network, features, prompt, policy)
         logits = fill_holes(first.logits, policy.options.max_hole_area)
         binarise, absent = self.runtime.upload(torch.tensor([[True], [first.object_score <= 0]]))
-        memory = self.network.memorise(features.for_memory, self.runtime.upload(torch.tensor(logits))[None], binarise, absent)
+        memory = self.network.memorise(
+            features.for_memory, self.runtime.upload(torch.tensor(logits))[None], binarise, absent
+        )
         track = Track(policy, past={0: Remembered(memory[0], first.pointer)})
         return track, predict(logits, features.frame_size, first.confidence)
 
@@ -164,7 +166,9 @@ class Engine:
         chosen = torch.arange(len(logits), device=logits.device), decisions[:, 0]
         present, binarise, absent = decisions[:, 1:].bool().unbind(1)
         masks = torch.where(present[:, None, None], logits[chosen], MISS)
-        return self.network.memorise(for_memory, masks, binarise, absent), self.network.point_to(tokens[chosen], present)
+        return self.network.memorise(for_memory, masks, binarise, absent), self.network.point_to(
+            tokens[chosen], present
+        )
 
 
 def _joined(tensors: Any) -> Tensor:

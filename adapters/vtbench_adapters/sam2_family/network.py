@@ -43,7 +43,9 @@ class _ChannelNorm(LayerNorm2d):
     """The same normalisation as one fused kernel on channels-last maps."""
 
     def forward(self, x: Tensor) -> Tensor:
-        normed = functional.layer_norm(x.permute(0, 2, 3, 1).float(), self.weight.shape, self.weight, self.bias, self.eps)
+        normed = functional.layer_norm(
+            x.permute(0, 2, 3, 1).float(), self.weight.shape, self.weight, self.bias, self.eps
+        )
         return normed.permute(0, 3, 1, 2)
 
 
@@ -58,7 +60,9 @@ class Network:
         self.side = model.image_size // 16
         self.attention = MemoryAttention(model, pooling)
         self.trunk, self.neck = model.image_encoder.trunk, model.image_encoder.neck
-        self.patch_position = self.trunk._get_pos_embed((model.image_size // self.trunk.patch_embed.proj.stride[0],) * 2)
+        self.patch_position = self.trunk._get_pos_embed(
+            (model.image_size // self.trunk.patch_embed.proj.stride[0],) * 2
+        )
         self.patch_position = self.patch_position.contiguous()
         self.mean = torch.tensor([0.485, 0.456, 0.406], device=runtime.device)
         self.deviation = torch.tensor([0.229, 0.224, 0.225], device=runtime.device)

@@ -1,12 +1,10 @@
 """SAM 2.1 (Ravi et al., 2024)."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from vtbench_adapters.sam2_family.tracker import EngineOptions, EngineTracker
-from vtbench_adapters.weights import hub_file
 
 Sam2Model = Annotated[
     Literal["tiny", "small", "base-plus", "large"],
@@ -27,5 +25,6 @@ class Sam2(EngineTracker):
 
     Options = Sam2Options
 
-    def published_weights(self) -> Path:
-        return hub_file(f"facebook/sam2.1-hiera-{self.options.model}", "model.safetensors")
+    @staticmethod
+    def published(model: str) -> tuple[str, str]:
+        return f"facebook/sam2.1-hiera-{model}", "model.safetensors"

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +11,7 @@ from pydantic import Field
 from vtbench.options import Options
 from vtbench.tracker import Prediction, Prompt, StagedTracker, Step
 from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, Policy
-from vtbench_adapters.weights import local_file
+from vtbench_adapters.weights import cached_file, hub_file, local_file
 
 if TYPE_CHECKING:
     from vtbench_adapters.sam2_family.engine import Engine, Track
@@ -50,11 +50,22 @@ class EngineTracker(StagedTracker):
     policy: ClassVar[type[Policy]] = Policy
     engine: "Engine"
 
+    @staticmethod
     @abstractmethod
-    def published_weights(self) -> Path: ...
+    def published(model: str) -> tuple[str, str]:
+        """The Hugging Face repository and the file of a model's weights."""
+
+    @classmethod
+    def cached_weights(cls) -> list[str]:
+        return [
+            model
+            for model in get_args(cls.Options.model_fields["model"].annotation)
+            if cached_file(*cls.published(model))
+        ]
 
     def weights(self) -> list[Path]:
-        return [local_file(self.options.checkpoint) if self.options.checkpoint else self.published_weights()]
+        options = self.options
+        return [local_file(options.checkpoint) if options.checkpoint else hub_file(*self.published(options.model))]
 
     def load(self) -> None:
         from vtbench_adapters.sam2_family.engine import Engine

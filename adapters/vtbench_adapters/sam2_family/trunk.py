@@ -52,6 +52,8 @@ def _attention(block: Any, x: Tensor) -> Tensor:
     queries, keys, values = windows.chunk(3, -1)
     if block.q_stride:
         queries = _pool(queries)
-    heads = (part.flatten(1, 2).unflatten(2, (block.attn.num_heads, -1)).transpose(1, 2) for part in (queries, keys, values))
+    heads = (
+        part.flatten(1, 2).unflatten(2, (block.attn.num_heads, -1)).transpose(1, 2) for part in (queries, keys, values)
+    )
     attended = attend(*heads).transpose(1, 2).reshape(batch, down, across, *queries.shape[1:])
     return attended.transpose(2, 3).flatten(3, 4).flatten(1, 2)

@@ -28,9 +28,14 @@ class Embeddings:
             task = progress.add_task("encoding", total=sum(len(frames) for _, frames in wanted))
             for sequence, frames in wanted:
                 source = sequence.frames.select(frames)
-                for decoded in decode_ahead(source, range(len(source)), sequence.size, {"": self.sam.prepare}, threads=2):
+                for decoded in decode_ahead(
+                    source, range(len(source)), sequence.size, {"": self.sam.prepare}, threads=2
+                ):
                     prepared = decoded.inputs[""]
-                    file = self.folder / f"{hashlib.sha256(self.salt + prepared[0].numpy().tobytes()).hexdigest()[:32]}.npy"
+                    file = (
+                        self.folder
+                        / f"{hashlib.sha256(self.salt + prepared[0].numpy().tobytes()).hexdigest()[:32]}.npy"
+                    )
                     if not file.exists():
                         with torch.no_grad(), self.sam.runtime.autocast(), atomic(file) as scratch:
                             np.save(scratch, self.sam.encode([prepared])[0].embedding.half().cpu().numpy())

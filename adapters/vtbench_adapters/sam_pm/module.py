@@ -51,7 +51,9 @@ class PropagationModule(nn.Module):
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         dropout = self.attention_dropout if self.training else 0.0
-        return attend(queries[:, None], keys.flatten(1, 2)[:, None], values.flatten(1, 2)[:, None], dropout=dropout)[:, 0]
+        return attend(queries[:, None], keys.flatten(1, 2)[:, None], values.flatten(1, 2)[:, None], dropout=dropout)[
+            :, 0
+        ]
 
     def forward(self, current: Tensor, past: Tensor, masks: Tensor, position: Tensor) -> Tensor:
         """Shapes: (batch, tokens, 256), twice (batch, frames, tokens, 256), and (tokens, 256). Returns the first."""
@@ -83,7 +85,11 @@ def load_module(module: PropagationModule, path: Path, encoder: dict[str, Any]) 
     wanted = encoder | {"positions": module.uses_positions, "mpam": module.uses_mpam}
     trained = contents.get("trained_with", {})
     if trained.get("model", wanted["model"]) != wanted["model"] or trained.get("sam", wanted["sam"]) != wanted["sam"]:
-        other = f"SAM {trained['model']}; give model={trained['model']}" if trained["model"] != wanted["model"] else "other SAM weights"
+        other = (
+            f"SAM {trained['model']}; give model={trained['model']}"
+            if trained["model"] != wanted["model"]
+            else "other SAM weights"
+        )
         raise InputError(f"{path}: fits only the encoder that it was trained against, which is {other}")
     for part in ("positions", "mpam"):
         if wanted[part] and not trained.get(part, True):

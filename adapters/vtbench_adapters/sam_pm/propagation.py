@@ -33,10 +33,18 @@ class Propagator:
         best: dict[int, tuple[Tensor, Tensor]] = {}
         for count in {len(memory) for memory in memories}:
             members = [index for index, memory in enumerate(memories) if len(memory) == count]
-            past, masks = (torch.stack([torch.stack([item[part] for item in memories[i]]) for i in members]) for part in (0, 1))
+            past, masks = (
+                torch.stack([torch.stack([item[part] for item in memories[i]]) for i in members]) for part in (0, 1)
+            )
             logits, ious = self.predict(torch.stack([features[i].embedding for i in members]), past, masks)
             top, chosen = ious.max(1)
-            best.update(zip(members, zip(logits[torch.arange(len(members), device=top.device), chosen], top, strict=True), strict=True))
+            best.update(
+                zip(
+                    members,
+                    zip(logits[torch.arange(len(members), device=top.device), chosen], top, strict=True),
+                    strict=True,
+                )
+            )
         logits, ious = (torch.stack([best[index][part] for index in range(len(memories))]) for part in (0, 1))
         for memory, item, mask in zip(memories, features, logits, strict=True):
             memory.append((item.embedding, mask > 0))

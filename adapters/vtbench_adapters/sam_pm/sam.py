@@ -21,8 +21,18 @@ from vtbench_adapters.weights import load_strictly, read_checkpoint
 
 IMAGE_SIZE, MASK_SIZE, GRID = 1024, 256, 64
 ENCODERS: dict[str, dict[str, Any]] = {
-    "base": {"hidden_size": 768, "num_hidden_layers": 12, "num_attention_heads": 12, "global_attn_indexes": [2, 5, 8, 11]},
-    "large": {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "global_attn_indexes": [5, 11, 17, 23]},
+    "base": {
+        "hidden_size": 768,
+        "num_hidden_layers": 12,
+        "num_attention_heads": 12,
+        "global_attn_indexes": [2, 5, 8, 11],
+    },
+    "large": {
+        "hidden_size": 1024,
+        "num_hidden_layers": 24,
+        "num_attention_heads": 16,
+        "global_attn_indexes": [5, 11, 17, 23],
+    },
 }
 MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
@@ -127,7 +137,9 @@ def _attention(layer: Any, x: Tensor) -> Tensor:
     """
     attention, side = layer.attn, layer.window_size or x.shape[1]
     tokens, padded = layer.window_partition(x, side) if layer.window_size else (x, None)
-    queries, keys, values = attention.qkv(tokens).unflatten(-1, (3, attention.num_attention_heads, -1)).permute(3, 0, 4, 1, 2, 5)
+    queries, keys, values = (
+        attention.qkv(tokens).unflatten(-1, (3, attention.num_attention_heads, -1)).permute(3, 0, 4, 1, 2, 5)
+    )
     steps = torch.arange(side, device=x.device)
     offsets = steps[:, None] - steps + side - 1
     by_row = torch.einsum("bnyxc,ykc->bnyxk", queries, attention.rel_pos_h[offsets])

@@ -65,7 +65,9 @@ def augment(
     frames: list[np.ndarray], masks: np.ndarray, stage: int, random: np.random.Generator
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Colour and flip are drawn once for the clip, a warp for each frame. `masks` is (frames, objects, height, width)."""
-    images = _recolour([Image.fromarray(frame) for frame in frames], _STILL_JITTER if stage == 1 else _VIDEO_JITTER, random)
+    images = _recolour(
+        [Image.fromarray(frame) for frame in frames], _STILL_JITTER if stage == 1 else _VIDEO_JITTER, random
+    )
     if random.random() < 0.5:
         images, masks = [transforms.hflip(image) for image in images], masks[..., ::-1].copy()
     warped_frames, warped_masks = [], []

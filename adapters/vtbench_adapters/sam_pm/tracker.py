@@ -15,7 +15,7 @@ from vtbench.errors import InputError
 from vtbench.options import Options
 from vtbench.runtime import Runtime
 from vtbench.tracker import Prediction, Prompt, StagedTracker, Step
-from vtbench_adapters.weights import hub_file, local_file
+from vtbench_adapters.weights import cached_file, hub_file, local_file
 
 if TYPE_CHECKING:
     from vtbench_adapters.sam_pm.sam import Features, Sam
@@ -25,6 +25,14 @@ MODULE_BLOB = "b94da8288eb5955f0883577a4f2b3014384594a7"
 """Its git blob id."""
 
 
+def _published_sam(model: str) -> tuple[str, str]:
+    return f"facebook/sam-vit-{model}", "model.safetensors"
+
+
+def _cached_module() -> Path:
+    return platformdirs.user_cache_path("vtbench") / "weights" / "pm.pth"
+
+
 class SamOptions(Options):
     model: Literal["base", "large"] = Field("large", description="SAM's encoder: base or large")
     sam_checkpoint: str | None = Field(None, description="SAM's model.safetensors, instead of the published one")
@@ -32,7 +40,7 @@ class SamOptions(Options):
     def sam_weights(self) -> Path:
         if self.sam_checkpoint:
             return local_file(self.sam_checkpoint)
-        return hub_file(f"facebook/sam-vit-{self.model}", "model.safetensors", option="sam_checkpoint")
+        return hub_file(*_published_sam(self.model), option="sam_checkpoint")
 
     def load_sam(self, runtime: Runtime) -> "Sam":
         from vtbench_adapters.sam_pm.sam import Sam
@@ -54,6 +62,10 @@ class SamPmOptions(ModuleOptions):
 class _OnSam(StagedTracker):
     network = True
     sam: "Sam"
+
+    @classmethod
+    def cached_weights(cls) -> list[str]:
+        return [f"SAM {model}" for model in ("base", "large") if cached_file(*_published_sam(model))]
 
     def encoder_key(self) -> Hashable:
         return id(self.sam)
@@ -78,11 +90,13 @@ def module_weights(options: ModuleOptions) -> Path:
             "train a module with `vtbench train sam-pm`, and give checkpoint=PATH"
         )
     if path is None:
-        path = platformdirs.user_cache_path("vtbench") / "weights" / "pm.pth"
+        path = _cached_module()
         try:
             fetch(MODULE_URL, path, _is_authors_module)
         except InputError as error:
-            raise InputError(f"SAM-PM's weights are missing. {error}, or fetch the file and give checkpoint=PATH") from error
+            raise InputError(
+                f"SAM-PM's weights are missing. {error}, or fetch the file and give checkpoint=PATH"
+            ) from error
         if not _is_authors_module(path):
             raise InputError(f"{path}: the cached file is damaged; delete it, and it is downloaded again")
     return path
@@ -92,6 +106,10 @@ class SamPm(_OnSam):
     """SAM-PM: frozen SAM, prompted by a small trained module from the last frames and masks."""
 
     Options = SamPmOptions
+
+    @classmethod
+    def cached_weights(cls) -> list[str]:
+        return super().cached_weights() + ["pm.pth"] * _cached_module().exists()
 
     def weights(self) -> list[Path]:
         return [module_weights(self.options), self.options.sam_weights()]

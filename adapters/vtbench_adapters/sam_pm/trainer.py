@@ -24,7 +24,9 @@ class TrainingOptions(ModuleOptions):
     stage: int = Field(2, ge=1, le=2, description="1 makes clips from stills; 2 takes neighbouring frames")
     steps: int = _by_stage(7600, 2500, ge=0, description="optimiser steps; 7600 in stage 1")
     learning_rate: float = _by_stage(4e-4, 5e-5, gt=0, description="4e-4 in stage 1")
-    halve_at: int = _by_stage(3800, 0, ge=0, description="the step from which the rate is halved, or 0; 3800 in stage 1")
+    halve_at: int = _by_stage(
+        3800, 0, ge=0, description="the step from which the rate is halved, or 0; 3800 in stage 1"
+    )
     weight_decay: float = Field(0.01, ge=0, description="of AdamW")
     batch_size: int = Field(4, ge=1, description="samples of three frames in a step")
     max_objects: int = Field(2, ge=1, description="objects in a sample")
@@ -45,7 +47,9 @@ class SamPmTrainer(Trainer):
     def default_dataset(self) -> str:
         return "cod10k" if self.options.stage == 1 else "moca-mask:split=train"
 
-    def train(self, training: list[Sequence], validation: list[Sequence], out: Path, *, overwrite: bool) -> "pd.DataFrame":
+    def train(
+        self, training: list[Sequence], validation: list[Sequence], out: Path, *, overwrite: bool
+    ) -> "pd.DataFrame":
         from vtbench_adapters.sam_pm.training import Training
 
         with self.runtime.placed():

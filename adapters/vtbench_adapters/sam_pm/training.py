@@ -47,7 +47,12 @@ class Training:
     """Every random draw is seeded by the step's number, so a resumed training equals an unbroken one."""
 
     def __init__(
-        self, options: TrainingOptions, runtime: Runtime, training: list[Sequence], validation: list[Sequence], out: Path
+        self,
+        options: TrainingOptions,
+        runtime: Runtime,
+        training: list[Sequence],
+        validation: list[Sequence],
+        out: Path,
     ) -> None:
         if options.stage == 1 and not options.augment:
             raise InputError("stage 1 makes its clips by augmenting stills, so it cannot have augment=false")
@@ -57,22 +62,30 @@ class Training:
         start = module_weights(options) if options.checkpoint else None
         self.sam = options.load_sam(runtime)
         torch.manual_seed(options.seed)
-        self.module = PropagationModule(**options.model_dump(include={"positions", "mpam", "attention_dropout", "mlp_dropout"}))
+        self.module = PropagationModule(
+            **options.model_dump(include={"positions", "mpam", "attention_dropout", "mlp_dropout"})
+        )
         if options.tie_keys:
             self.module.tfmm["k_proj"].load_state_dict(self.module.tfmm["q_proj"].state_dict())
         if start:
             load_module(self.module, start, self.sam.identity())
         self.propagator = Propagator(self.sam, self.module.to(runtime.device))
-        self.optimiser = torch.optim.AdamW(self.module.parameters(), options.learning_rate, weight_decay=options.weight_decay)
+        self.optimiser = torch.optim.AdamW(
+            self.module.parameters(), options.learning_rate, weight_decay=options.weight_decay
+        )
         self.scaler = torch.amp.GradScaler("cuda" if runtime.on_gpu else "cpu", enabled=runtime.precision == "float16")
         self.embeddings = Embeddings(self.sam, out / "embeddings")
         self.log: list[list[float]] = []
         data = " ".join(f"{sequence.digest} {sequence.frames.names}" for sequence in training)
-        self.settings = options.model_dump(exclude=_FREE_ON_RESUME) | self.sam.identity() | {
-            "precision": runtime.precision,
-            "start": sha256(start) if start else None,
-            "data": hashlib.sha256(data.encode()).hexdigest()[:16],
-        }
+        self.settings = (
+            options.model_dump(exclude=_FREE_ON_RESUME)
+            | self.sam.identity()
+            | {
+                "precision": runtime.precision,
+                "start": sha256(start) if start else None,
+                "data": hashlib.sha256(data.encode()).hexdigest()[:16],
+            }
+        )
 
     def run(self, *, overwrite: bool) -> pd.DataFrame:
         options = self.options
@@ -104,7 +117,9 @@ class Training:
         before = stored.get("trained_with", {})
         changed = [f"{k}: {spell(before.get(k))} -> {spell(v)}" for k, v in self.settings.items() if before.get(k) != v]
         if changed:
-            raise InputError(f"{self.file}: was trained otherwise ({'; '.join(changed)}). Give --overwrite or another --out")
+            raise InputError(
+                f"{self.file}: was trained otherwise ({'; '.join(changed)}). Give --overwrite or another --out"
+            )
         self.module.load_state_dict(stored["model_state_dict"])
         self.optimiser.load_state_dict(stored["optimizer_state_dict"])
         self.scaler.load_state_dict(stored["scaler_state_dict"])
@@ -140,7 +155,9 @@ class Training:
         sequence = self.sequences[sample.sequence]
         assert sequence.size is not None
         targets = [sequence.targets[i] for i in random.permutation(sample.targets)[: self.options.max_objects]]
-        masks = np.array([[target.region(frame, sequence.size).full() for target in targets] for frame in sample.frames])
+        masks = np.array(
+            [[target.region(frame, sequence.size).full() for target in targets] for frame in sample.frames]
+        )
         inputs: list[Any]
         if self.options.augment:
             with sequence.frames.open() as read:
@@ -166,7 +183,9 @@ class Training:
             self.scaler.scale(loss).backward()
             total += loss.detach()
         if not total.isfinite() and not self.scaler.is_enabled():
-            raise InputError(f"the loss is {float(total)} at step {step}; lower the learning rate. {self.file} is unchanged")
+            raise InputError(
+                f"the loss is {float(total)} at step {step}; lower the learning rate. {self.file} is unchanged"
+            )
         self.scaler.step(self.optimiser)
         self.scaler.update()
         return float(total), rate
@@ -195,7 +214,9 @@ class Training:
                     first, *rest = (frame for frame in sequence.annotated_frames if frame >= target.visible[0])
                     features = self.embeddings.get(sequence, first)
                     region = target.region(first, features.frame_size)
-                    memory, _ = self.propagator.begin(features, Prompt(region.window, region.full()), SamPmOptions().memory)
+                    memory, _ = self.propagator.begin(
+                        features, Prompt(region.window, region.full()), SamPmOptions().memory
+                    )
                     ious = []
                     for frame in rest:
                         found = self.propagator.advance([memory], [self.embeddings.get(sequence, frame)])[0].region

@@ -1,0 +1,33 @@
+"""The options that several commands have."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def _names(kind: str) -> Any:
+    def complete(incomplete: str) -> list[str]:
+        from importlib.metadata import entry_points
+
+        return sorted(name for name in entry_points(group=f"vtbench.{kind}s").names if name.startswith(incomplete))
+
+    return complete
+
+
+TRACKER_NAMES, DATASET_NAMES = _names("tracker"), _names("dataset")
+
+AllowPartial = Annotated[bool, Option("--allow-partial", help="Go on with sequences that lack frames or results.")]
+DataRoot = Annotated[Path | None, Option(help="The dataset's own folder. Default: $VTBENCH_DATA/NAME, else the cache.")]
+DatasetName = Annotated[str, Argument(help="NAME or NAME:key=value,...", autocompletion=DATASET_NAMES)]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+FormatName = Annotated[str, Option(help="boxes, got10k, masks, youtube-vos, vot, fmox or coco.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
+Precision = Annotated[str, Option(help="auto, float32, bfloat16 or float16.")]
+ProtocolName = Annotated[str | None, Option(help="Scoring rules other than the dataset's default.")]
+Report = Annotated[bool, Option(help="Write the report's files at the end.")]
+RunFolder = Annotated[Path, Argument(help="A run folder.")]
+RunOut = Annotated[Path | None, Option(help="The run folder. Default: results/DATASET.")]
+Sequences = Annotated[list[str] | None, Option(help="A glob on NAME or SUBSET/NAME. Repeatable.")]
+StoredDataset = Annotated[str | None, Option(help="Which dataset, if the run has several.")]
+StoredTrackers = Annotated[list[str] | None, Option(help="Which of the run's trackers. Repeatable. Default: all.")]

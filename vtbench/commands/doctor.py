@@ -1,0 +1,55 @@
+"""`vtbench doctor`."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from vtbench.dataset import default_root
+from vtbench.errors import InputError, describe
+from vtbench.registry import installed, open_dataset, plugin
+from vtbench.reporting.tables import Display, Tables
+from vtbench.runtime import Runtime, cpu_name, cuda_devices
+from vtbench.store.record import package_versions
+from vtbench.tracker import BaseTracker
+
+
+def doctor(*, echo: bool = False) -> Tables:
+    """Return the table `findings`: versions, devices, precision, cached weights and datasets. Downloads nothing."""
+    rows = [["version", name, version] for name, version in package_versions(network=True).items()]
+    rows.append(["device", "cpu", cpu_name()])
+    rows += _tried("device", "cuda", _devices)
+    for name in installed("tracker"):
+        rows += _tried("weights", name, _weights)
+    for name in installed("dataset"):
+        rows += _tried("dataset", name, _dataset)
+    if echo:
+        Display("findings", "This installation", ["what", "name", "finding"], rows).print()
+    return Tables(findings=pd.DataFrame(rows, columns=["what", "name", "finding"]))
+
+
+def _tried(what: str, name: str, look: Callable[[str], dict[str, str]]) -> list[list[str]]:
+    try:
+        return [[what, *item] for item in look(name).items()]
+    except Exception as error:
+        return [[what, name, f"broken: {describe(error)}"]]
+
+
+def _devices(_: str) -> dict[str, str]:
+    default = Runtime()
+    found = {device: Runtime(device).hardware() for device in cuda_devices()}
+    return found | {"default": f"{default.device}, precision {default.precision}"}
+
+
+def _weights(name: str) -> dict[str, str]:
+    cached = plugin("tracker", name, BaseTracker).cached_weights()
+    return {} if cached is None else {name: f"cached: {', '.join(cached) or 'none'}"}
+
+
+def _dataset(name: str) -> dict[str, str]:
+    dataset = open_dataset(name)
+    if dataset.generated:
+        return {name: "generated"}
+    try:
+        return {name: f"{len(dataset.select([]))} of {len(dataset.entries)} sequences in {dataset.root}"}
+    except InputError:
+        return {name: f"not found in {default_root(name)}"}

@@ -1,0 +1,80 @@
+"""`vtbench export`."""
+
+import filecmp
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from vtbench.archives import pack
+from vtbench.commands.common import PathLike, as_list
+from vtbench.console import say
+from vtbench.errors import InputError
+from vtbench.exchange.formats import Format, get_format
+from vtbench.files import slug
+from vtbench.reporting.tables import Tables
+from vtbench.store.results import Results, select_results
+
+
+def export(
+    run: PathLike,
+    *,
+    format: str,
+    out: PathLike,
+    tracker: str | list[str] | None = None,
+    dataset: str | None = None,
+    allow_partial: bool = False,
+    overwrite: bool = False,
+) -> Tables:
+    """Write a run's predictions in another toolkit's format, and return the table `exports`.
+
+    One tracker goes to `out` itself, and several into it, each under its name. A folder is zipped if `out` ends in `.zip`.
+    """
+    form, target = get_format(format), Path(out).expanduser()
+    selected = select_results(Path(run), as_list(tracker), dataset)
+    rows = []
+    for results in selected:
+        if not results.records or (results.failures and not allow_partial):
+            raise InputError(
+                f"{run}: {results.label} has {len(results.records)} results and {len(results.failures)} failed "
+                "sequences. Run again, or give --allow-partial to export what there is"
+            )
+    for results in selected:
+        place = _place(target, form, results, several=len(selected) > 1)
+        _write(form, results, place, overwrite=overwrite)
+        listed, partial = len(results.manifest.sequences), sum(r.info.partial for r in results.records.values())
+        say(
+            f"Wrote {len(results.records)} of {listed} sequences of {results.label} to {place}."
+            + f" {partial} lack frames." * bool(partial)
+        )
+        rows.append((results.label, results.manifest.dataset, len(results.records), listed, partial, str(place)))
+    return Tables(exports=pd.DataFrame(rows, columns=["tracker", "dataset", "sequences", "listed", "partial", "path"]))
+
+
+def _place(out: Path, form: Format, results: Results, *, several: bool) -> Path:
+    if out.suffix.lower() == (form.suffix or ".zip"):
+        if several:
+            raise InputError(f"{out} holds one tracker, but the run has several; give --tracker, or a folder as --out")
+        return out
+    if form.suffix or (several and not form.names_tracker):
+        return out / (slug(results.label) + form.suffix)
+    return out
+
+
+def _write(form: Format, results: Results, place: Path, *, overwrite: bool) -> None:
+    """Everything is made beside its place first, so that a fault or a refusal leaves what is there untouched."""
+    parent = place if place.is_dir() else place.parent
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=parent) as scratch:
+        made = Path(scratch) / "made"
+        form.write(results, made)
+        if made.is_dir() and place.suffix.lower() == ".zip":
+            made = pack(made, made.with_suffix(".zip"))
+        files = [made] if made.is_file() else [path for path in made.rglob("*") if path.is_file()]
+        moves = {path: place / path.relative_to(made) for path in files}
+        for path, target in moves.items():
+            if not overwrite and target.exists() and not filecmp.cmp(path, target, shallow=False):
+                raise InputError(f"{target}: exists with other contents; give --overwrite or another --out")
+        for path, target in moves.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(target)

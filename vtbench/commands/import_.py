@@ -1,0 +1,121 @@
+"""`vtbench import`."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from vtbench.archives import unpack
+from vtbench.commands.common import PathLike, as_list
+from vtbench.commands.report import conclude
+from vtbench.console import progress_bar, say
+from vtbench.dataset import Dataset
+from vtbench.errors import InputError
+from vtbench.exchange.base import Reader, blank_tracks
+from vtbench.exchange.formats import get_format
+from vtbench.files import slug
+from vtbench.registry import open_dataset
+from vtbench.reporting.tables import Tables
+from vtbench.scoring.measures import add_measures
+from vtbench.scoring.protocols import Protocol, get_protocol
+from vtbench.sequence import Sequence
+from vtbench.store.folder import RESULTS, Shelf
+from vtbench.store.manifest import Manifest, Settings
+from vtbench.store.record import Info, Record, Source
+from vtbench.store.reuse import check_settings, claim, reusable
+
+
+def import_(
+    path: PathLike,
+    *,
+    format: str,
+    tracker: str,
+    dataset: str,
+    data_root: PathLike | None = None,
+    sequence: str | list[str] | None = None,
+    out: PathLike | None = None,
+    allow_partial: bool = False,
+    overwrite: bool = False,
+    report: bool = True,
+    echo: bool = False,
+) -> Tables:
+    """Score other people's predictions, store them under the label `tracker`, and return the report's tables.
+
+    `path` is a file, a folder or a zip file. If anything in it is wrong, nothing is stored.
+    """
+    source, reading = Path(path).expanduser(), get_format(format).reader
+    if not source.exists():
+        raise InputError(f"{source}: does not exist")
+    if not tracker.strip():
+        raise InputError("give --tracker a label for the results")
+    data = open_dataset(dataset, data_root)
+    folder = Path(out) if out else RESULTS / slug(data.name)
+    with tempfile.TemporaryDirectory() as scratch:
+        unpacked = Path(scratch) / slug(source.name)
+        if is_zip := source.suffix.lower() == ".zip":
+            unpack(source, unpacked, lambda parts: parts, str(source))
+        soft = get_protocol(data.protocols[0]).measure == "camouflage"
+        reader = reading(unpacked if is_zip else source, soft=soft)
+        sequences = _sequences(data, as_list(sequence), reader, source)
+        settings = Settings(adapter=tracker, adapter_version="imported")
+        manifest = Manifest.of(tracker, data, data.protocols_for(sequences), settings)
+        with progress_bar("sequences") as bar:
+            scoring = bar.track(sequences, description="scoring")
+            records = [_record(reader, item, data, manifest, allow_partial=allow_partial) for item in scoring]
+    shelf = Shelf.of(folder, manifest)
+    if not overwrite and check_settings(shelf, manifest):
+        for item, record in zip(sequences, records, strict=True):
+            if (old := reusable(shelf, manifest, item)) and not _same(old, record):
+                raise InputError(
+                    f"{folder}: {tracker} has other results on {item.name}; give --overwrite or another label"
+                )
+    claim(shelf, manifest, overwrite=overwrite)
+    for record in records:
+        shelf.store(record)
+    return conclude(folder, write=report, echo=echo)
+
+
+def _sequences(data: Dataset, patterns: list[str], reader: Reader, source: Path) -> list[Sequence]:
+    selected = data.select(patterns)
+    answered = [entry for entry in selected if reader.has(entry.subset, entry.name)]
+    if not answered:
+        raise InputError(
+            f"{source}: holds no results in this format for a sequence of {data.label}, such as {selected[0].name}"
+        )
+    if len(answered) < len(selected):
+        say(f"{source} has results for {len(answered)} of the {len(selected)} sequences.")
+    return [data.read(entry) for entry in answered]
+
+
+def _record(reader: Reader, sequence: Sequence, data: Dataset, manifest: Manifest, *, allow_partial: bool) -> Record:
+    tracks = blank_tracks(sequence)
+    size = reader.fill(sequence, tracks)
+    record = Record(Info.of(sequence, manifest.settings.fingerprint, Source.of(data), size, None), tracks)
+    protocols = [get_protocol(name) for name in manifest.protocols]
+    gaps = [_unanswered(record, protocol, data.name) for protocol in protocols]
+    if all(gaps) and not allow_partial:
+        raise InputError(
+            f"{reader.path}: {sequence.name} has no result for {len(gaps[0])} scored frames, the first being "
+            f"{gaps[0][0]}. Give --allow-partial to score the rest"
+        )
+    add_measures(record, sequence, [protocol.measure for protocol in protocols])
+    return record
+
+
+def _unanswered(record: Record, protocol: Protocol, dataset: str) -> list[str]:
+    return [
+        name
+        for t in record.tracks
+        for name in t.names[protocol.counts(t, record.info, dataset) & ~protocol.answered(t)]
+    ]
+
+
+def _same(old: Record, new: Record) -> bool:
+    return all(
+        a.masks == b.masks
+        and all(np.array_equal(x, y, equal_nan=True) for x, y in [(a.boxes, b.boxes), (a.given, b.given)])
+        and all(
+            np.allclose(a.measures[name], b.measures[name], equal_nan=True) for name in a.measures.keys() & b.measures
+        )
+        for a, b in zip(old.tracks, new.tracks, strict=True)
+    )

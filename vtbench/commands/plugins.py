@@ -1,0 +1,51 @@
+"""`vtbench trackers` and `vtbench datasets`: the lists."""
+
+import inspect
+
+import pandas as pd
+
+from vtbench.dataset import Dataset
+from vtbench.errors import InputError, explain
+from vtbench.options import spell
+from vtbench.registry import Kind, installed, plugin
+from vtbench.reporting.tables import Display, Tables
+from vtbench.tracker import BaseTracker
+from vtbench.trainer import Trainer
+
+
+def trackers(*, echo: bool = False) -> Tables:
+    """The tables `trackers` and `options`. A plugin that cannot be loaded has its `error`."""
+    return _listing("tracker", BaseTracker, echo=echo)
+
+
+def datasets(*, echo: bool = False) -> Tables:
+    """The tables `datasets` and `options`. A plugin that cannot be loaded has its `error`."""
+    return _listing("dataset", Dataset, echo=echo)
+
+
+def trainers(*, echo: bool = False) -> Tables:
+    """The tables `trainers` and `options`."""
+    return _listing("trainer", Trainer, echo=echo)
+
+
+def _listing(kind: Kind, base: type, *, echo: bool) -> Tables:
+    plugins, options = [], []
+    for name in installed(kind):
+        summary, error, rows = "", None, []
+        try:
+            with explain(f"{kind} {name!r} cannot be described"):
+                cls = plugin(kind, name, base)
+                summary, values = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0], {}
+                for key, info in cls.Options.model_fields.items():
+                    values[key] = info.get_default(call_default_factory=True, validated_data=values)
+                    rows.append([key, "required" if info.is_required() else spell(values[key]), info.description or ""])
+        except InputError as fault:
+            error = str(fault)
+        plugins.append((name, summary, error))
+        options += [(name, *row) for row in rows]
+        if echo:
+            Display(name, f"{name}: {error or summary}", ["option", "default", "meaning"], rows).print()
+    return Tables(
+        {f"{kind}s": pd.DataFrame(plugins, columns=["name", "summary", "error"])},
+        options=pd.DataFrame(options, columns=[kind, "option", "default", "meaning"]),
+    )

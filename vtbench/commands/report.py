@@ -1,0 +1,61 @@
+"""`vtbench report`."""
+
+from pathlib import Path
+
+from vtbench.commands.common import PathLike, as_list
+from vtbench.console import say
+from vtbench.files import subfolders
+from vtbench.reporting.displays import ESSENTIAL, IN_TERMINAL, displays
+from vtbench.reporting.published import PROTOCOLS
+from vtbench.reporting.section import Section
+from vtbench.reporting.tables import Tables, print_lines
+from vtbench.scoring.board import boards
+from vtbench.store.folder import RESULTS, find_runs
+from vtbench.store.results import Sources, read_results
+
+
+def report(
+    runs: PathLike | list[PathLike] | None = None,
+    *,
+    protocol: str | None = None,
+    out: PathLike | None = None,
+    published: bool = False,
+    data_root: PathLike | None = None,
+    echo: bool = False,
+) -> Tables:
+    """Write the report of some runs, and return its tables. With `echo`, the main ones are printed.
+
+    Runs that are named together stand in one report, in the first one's folder. A folder of runs, by default
+    `results`, gets a report in each. `published` adds the papers' figures or, without a run on their data, shows them.
+    """
+    given = list({Path(run).resolve(): Path(run) for run in as_list(runs)}.values())
+    sources = Sources(Path(data_root) if data_root else None)
+    if published and not given and not any(r.manifest.dataset in PROTOCOLS for r in read_results(subfolders(RESULTS))):
+        return _deliver([Section.of_papers()], Path(out or RESULTS / "published"), sources, IN_TERMINAL if echo else ())
+    found = [run for folder in given or [RESULTS] for run in find_runs(folder)]
+    parts = []
+    for group in [found] if out or len(given) > 1 else [[run] for run in found]:
+        sections = [Section.of(b, with_published=published) for b in boards(read_results(group), protocol, sources)]
+        parts.append(_deliver(sections, Path(out or group[0] / "report"), sources, IN_TERMINAL if echo else ()))
+    return Tables.joined(parts)
+
+
+def conclude(run: Path, *, write: bool, echo: bool) -> Tables:
+    """How a command that has added to a run ends: with the report, and with the summary printed."""
+    sources = Sources()
+    sections = [Section.of(board, with_published=False) for board in boards(read_results([run]), None, sources)]
+    return _deliver(sections, run / "report" if write else None, sources, ESSENTIAL if echo else ())
+
+
+def _deliver(sections: list[Section], out: Path | None, sources: Sources, printed: tuple[str, ...]) -> Tables:
+    for section in sections if printed else ():
+        for display in displays(section):
+            if display.name in printed:
+                display.print()
+        print_lines(section.verdict)
+    if out:
+        from vtbench.reporting.writer import write_report
+
+        write_report(sections, out, sources)
+        say(f"The report is {out / 'index.html'}")
+    return Tables.joined([section.tables for section in sections])

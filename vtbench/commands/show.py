@@ -1,0 +1,138 @@
+"""`vtbench show`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+
+import av
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from vtbench import boxes
+from vtbench.commands.common import PathLike, as_list
+from vtbench.console import say
+from vtbench.dataset import matches
+from vtbench.errors import InputError
+from vtbench.files import atomic, slug
+from vtbench.masks import Region
+from vtbench.reporting.drawing import TRUTH_COLOUR, Mark, captioned, is_small, picture, tiled
+from vtbench.reporting.styles import Styles, assign
+from vtbench.reporting.tables import Tables
+from vtbench.running.decoding import decode_ahead
+from vtbench.sequence import Sequence
+from vtbench.store.record import Track
+from vtbench.store.results import Results, Sources, read_results, select_results
+
+_SHEETS = (".png", ".jpg", ".jpeg")
+
+
+def show(
+    run: PathLike,
+    *,
+    sequence: str | None = None,
+    tracker: str | list[str] | None = None,
+    dataset: str | None = None,
+    data_root: PathLike | None = None,
+    out: PathLike | None = None,
+    overlay: bool = False,
+    zoom: bool | None = None,
+    frames: int = 12,
+    fps: float = 10,
+) -> Tables:
+    """Draw a sequence as an MP4 or, if `out` is a PNG or JPEG, as a contact sheet of `frames` frames.
+
+    Trackers stand side by side, or with `overlay` in one picture. Small objects are magnified unless `zoom` says.
+    """
+    if not 1 <= frames <= 200 or not 0.1 <= fps <= 240:
+        raise InputError("--frames must be from 1 to 200, and --fps from 0.1 to 240")
+    selected = select_results(Path(run), as_list(tracker), dataset)
+    key = _key(selected, sequence, Path(run))
+    owners = [results for results in selected if key in results.records]
+    records = {results.label: results.with_masks(key) for results in owners}
+    sources = Sources(Path(data_root) if data_root else None)
+    clips = [sources.sequence(results.manifest, records[results.label]) for results in owners]
+    if len({len(clip.frames) for clip in clips}) > 1:
+        raise InputError(f"{run}: only some trackers have all frames of {key}; choose with --tracker")
+    target = Path(out) if out else Path(run) / "show" / f"{slug(clips[0].name)}.mp4"
+    if target.suffix.lower() not in (".mp4", *_SHEETS):
+        raise InputError(f"{target}: the name must end in .mp4, .png or .jpg")
+    tracks = {label: [track for track in record.tracks if track.repeat == 0] for label, record in records.items()}
+    painter = _Painter(clips[0], tracks, assign([item.label for item in read_results([Path(run)])]), overlay, zoom)
+    indices = [index for index, here in enumerate(clips[0].frames.on_disk()) if here and index in clips[0].span]
+    if not indices:
+        raise InputError(f"{key}: its frames are not on disk; give --data-root")
+    with atomic(target) as scratch:
+        if target.suffix.lower() in _SHEETS:
+            indices = [indices[i] for i in np.unique(np.linspace(0, len(indices) - 1, frames).round().astype(int))]
+            rows = [tiled(panels, len(panels)) for panels in painter.paint(indices, 400)]
+            Image.fromarray(tiled(rows, min(max(1700 // rows[0].shape[1], 1), len(rows)))).save(scratch)
+        else:
+            across = int(np.ceil(np.sqrt(count := 1 if overlay else len(tracks))))
+            _write_video(
+                (tiled(p, count if count < 4 else across) for p in painter.paint(indices, 640 if count > 1 else 960)),
+                scratch,
+                fps,
+            )
+    say(f"Wrote {target}")
+    return Tables(shown=pd.DataFrame([{"sequence": key, "frames": len(indices), "path": str(target)}]))
+
+
+def _key(selected: list[Results], pattern: str | None, run: Path) -> str:
+    infos = {key: record.info for results in selected for key, record in results.records.items()}
+    keys = [key for key, info in infos.items() if pattern is None or matches(info.subset, info.sequence, [pattern])]
+    if len(keys) != 1:
+        raise InputError(f"{run}: give --sequence exactly one of: {', '.join((keys or list(infos))[:50])}")
+    return keys[0]
+
+
+@dataclass
+class _Painter:
+    sequence: Sequence
+    tracks: dict[str, list[Track]]
+    styles: Styles
+    overlay: bool
+    zoom: bool | None
+
+    def paint(self, indices: list[int], width: int) -> Iterator[list[np.ndarray]]:
+        """The panels of each frame."""
+        source, path = self.sequence.frames.select(indices), self._path()
+        for decoded in decode_ahead(source, range(len(source)), None, {"": lambda frame: frame}, threads=2):
+            frame, index = decoded.inputs[""], indices[decoded.index]
+            zoom = len(self.sequence.targets) == 1 and is_small(path, frame) if self.zoom is None else self.zoom
+            truth = [Mark(TRUTH_COLOUR, target.boxes[index]) for target in self.sequence.targets]
+            panels = []
+            for labels in [list(self.tracks)] if self.overlay else [[label] for label in self.tracks]:
+                marks = [mark for label in labels for mark in self._marks(label, index, frame)]
+                lines = [(f"truth, frame {source.names[decoded.index]}", TRUTH_COLOUR)]
+                lines += [(label, self.styles[label].colour) for label in labels]
+                panels.append(captioned(picture(frame, truth + marks, width, path[index] if zoom else None), lines))
+            yield panels
+
+    def _marks(self, label: str, index: int, frame: np.ndarray) -> list[Mark]:
+        rows = [(track, row) for track in self.tracks[label] if (row := track.row(index)) is not None]
+        size = frame.shape[0], frame.shape[1]
+        return [Mark(self.styles[label].colour, t.boxes[row], Region.decode(t.masks[row], size)) for t, row in rows]
+
+    def _path(self) -> np.ndarray:
+        """Where to magnify on each frame: at the first object's truth or, without labels, at the first tracker's box."""
+        known = self.sequence.targets[0].boxes.copy()
+        if self.sequence.truth == "none":
+            track = next(iter(self.tracks.values()))[0]
+            known[track.frames[1:]] = track.boxes[1:]
+        seen = np.flatnonzero(boxes.present(known))
+        return np.stack([np.interp(np.arange(len(known)), seen, corner) for corner in known[seen].T], 1)
+
+
+def _write_video(images: Iterator[np.ndarray], path: Path, fps: float) -> None:
+    first = next(images)
+    with path.open("wb") as file, av.open(file, "w", "mp4") as container:
+        stream = container.add_stream(
+            "libx264", Fraction(fps).limit_denominator(1001), {"crf": "18", "preset": "veryfast"}
+        )
+        stream.height, stream.width, stream.pix_fmt = first.shape[0], first.shape[1], "yuv420p"
+        for image in chain([first], images):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+        container.mux(stream.encode())

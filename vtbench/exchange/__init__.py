@@ -1,0 +1,1 @@
+"""Other toolkits' result formats: a reader and a writer for each."""

@@ -1,0 +1,117 @@
+"""What the formats share: the reader's interface, and finding a sequence's files."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from vtbench.boxes import Size
+from vtbench.errors import InputError
+from vtbench.files import files_by_stem, plain_name, subfolders
+from vtbench.sequence import Sequence
+from vtbench.store.record import Record, Track
+from vtbench.store.results import Results
+
+_DEPTH = 5
+
+
+def normal(name: str) -> str:
+    """Toolkits write OTB's second jogger as `Jogging.2`, `Jogging_2` or `Jogging-2`."""
+    return re.sub(r"[._-]", "_", name.casefold())
+
+
+class Reader(ABC):
+    """Other people's predictions under `path`. `soft` says whether the dataset's protocols score grey maps."""
+
+    suffixes: tuple[str, ...] = ()
+    """Of the files that are named after sequences. Without any, folders are."""
+
+    def __init__(self, path: Path, *, soft: bool) -> None:
+        self.path, self.soft = path, soft
+
+    @abstractmethod
+    def has(self, subset: str, name: str) -> bool:
+        """Whether there are predictions for the sequence."""
+
+    @abstractmethod
+    def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
+        """Put the predictions into the blank tracks, and return the frame size if it is known."""
+
+    @cached_property
+    def _index(self) -> dict[str, list[Path]]:
+        index: dict[str, list[Path]] = {}
+        folders = [self.path] if self.path.is_dir() else []
+        paths = [] if folders else [(self.path.stem, self.path)]
+        for _ in range(_DEPTH):
+            for folder in folders:
+                paths += (
+                    files_by_stem(folder, self.suffixes).items() if self.suffixes else [(folder.resolve().name, folder)]
+                )
+            folders = [child for folder in folders for child in subfolders(folder)]
+        for name, path in paths:
+            index.setdefault(normal(name), []).append(path)
+        return index
+
+    def find(self, subset: str, *names: str) -> Path | None:
+        """The file or folder of the first name that has one. Of several, the one in the subset's folder."""
+        paths = next((self._index[normal(name)] for name in names if normal(name) in self._index), [])
+        within = [path for path in paths if normal(subset) in map(normal, path.relative_to(self.path).parts)] or paths
+        if len(within) > 1:
+            raise InputError(
+                f"{within[0]} and {within[1]} both fit {names[0]}; give the folder of one tracker's results"
+            )
+        return within[0] if within else None
+
+
+def blank_tracks(sequence: Sequence) -> list[Track]:
+    return [Track.blank(sequence, target) for target in sequence.targets]
+
+
+def size_of(sequence: Sequence) -> Size | None:
+    return sequence.size or sequence.frames.size()
+
+
+def rows_for_lines(track: Track, sequence: Sequence, lines: int, path: Path) -> np.ndarray:
+    """The frames that a file with a line for each frame answers. The track's later frames become not given."""
+    if lines > len(sequence.frames):
+        raise InputError(f"{path}: has {lines} lines, but {sequence.name} has {len(sequence.frames)} frames")
+    track.given[:] = track.frames < lines
+    return track.frames[track.given]
+
+
+def stored(results: Results) -> Iterator[Record]:
+    """With their masks, one at a time, and only the tracks from the dataset's own prompts."""
+    for key in results.records:
+        record = results.with_masks(key)
+        yield Record(record.info, [track for track in record.tracks if track.repeat == 0])
+
+
+def placed(results: Results, out: Path) -> Iterator[tuple[Record, Path, str]]:
+    """Each record with its folder and its file name. A name that several subsets have goes into the subset's folder."""
+    counts = Counter(normal(key.rpartition("/")[2]) for key in results.manifest.sequences)
+    for record in stored(results):
+        name = plain_name(record.info.sequence)
+        yield record, out / plain_name(record.info.subset) if counts[normal(name)] > 1 else out, name
+
+
+def object_name(name: str, track: Track, tracks: list[Track]) -> str:
+    return name if len(tracks) == 1 else f"{name}_{track.object}"
+
+
+def frame_size(record: Record) -> Size:
+    if record.info.size is None:
+        raise InputError(
+            f"{record.info.sequence}: this format needs the frame size, but it was imported without frames"
+        )
+    return record.info.size
+
+
+def write_lines(path: Path, track: Track, before: str, lines: Iterable[str]) -> None:
+    """A line for each frame up to the last that has an answer, with `before` on those before the prompt."""
+    answered = list(lines)[: np.flatnonzero(track.given).max(initial=0) + 1]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{line}\n" for line in [*[before] * track.frames[0], *answered]), newline="\n")

@@ -1,0 +1,80 @@
+"""A text file of `x,y,w,h` lines for each sequence, as OTB, LaSOT, pytracking and GOT-10k have them."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, Field, RootModel
+
+from vtbench import boxes
+from vtbench.boxes import Size
+from vtbench.exchange.base import Reader, object_name, placed, rows_for_lines, size_of, write_lines
+from vtbench.files import read_json, validate
+from vtbench.formats.text import format_numbers, read_boxes
+from vtbench.sequence import Sequence
+from vtbench.store.record import Track
+from vtbench.store.results import Results
+
+MISS = "0,0,0,0"
+
+
+class _OtbPass(BaseModel):
+    res: list[tuple[float, float, float, float]] = Field(min_length=1)
+
+
+class _OtbFile(RootModel[list[_OtbPass]]):
+    """The JSON of OTB's Python toolkit. One pass is its one-pass evaluation."""
+
+    root: list[_OtbPass] = Field(min_length=1, max_length=1)
+
+
+class LineReader(Reader):
+    """Finds `<sequence>`, `<sequence>_001` or, for one of several objects, `<sequence>_<object>`."""
+
+    def _file(self, subset: str, name: str) -> Path | None:
+        return self.find(subset, name, f"{name}_001")
+
+    def has(self, subset: str, name: str) -> bool:
+        return any(self._file(subset, f"{name}{end}") for end in ("", *(f"_{number}" for number in range(1, 10))))
+
+    def files(self, sequence: Sequence, tracks: list[Track]) -> list[tuple[Track, Path]]:
+        """Tracks without a file become not given."""
+        found = [(t, self._file(sequence.subset, object_name(sequence.name, t, tracks))) for t in tracks]
+        for track, path in found:
+            track.given[:] = path is not None
+        return [(track, path) for track, path in found if path]
+
+
+class BoxReader(LineReader):
+    suffixes = (".txt", ".csv", ".json")
+
+    def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
+        for track, path in self.files(sequence, tracks):
+            if path.suffix.lower() == ".json":
+                found = boxes.without_empty(
+                    boxes.from_xywh(np.array(validate(_OtbFile, read_json(path), path).root[0].res))
+                )
+            else:
+                found = read_boxes(path)[0]
+            frames = rows_for_lines(track, sequence, len(found), path)
+            track.boxes[: len(frames)] = found[frames]
+        return size_of(sequence)
+
+
+def box_lines(track: Track) -> list[str]:
+    return [format_numbers(row) for row in np.nan_to_num(boxes.to_xywh(track.boxes))]
+
+
+def write_boxes(results: Results, out: Path) -> None:
+    for record, folder, name in placed(results, out):
+        for track in record.tracks:
+            write_lines(folder / f"{object_name(name, track, record.tracks)}.txt", track, MISS, box_lines(track))
+
+
+def write_got10k(results: Results, out: Path) -> None:
+    for record, folder, sequence in placed(results, out):
+        for track in record.tracks:
+            name = object_name(sequence, track, record.tracks)
+            write_lines(folder / name / f"{name}_001.txt", track, MISS, box_lines(track))
+            write_lines(
+                folder / name / f"{name}_time.txt", track, "0", (f"{s:.9f}" for s in np.nan_to_num(track.seconds))
+            )

@@ -1,0 +1,158 @@
+"""One JSON file for all sequences: FMOX's, or COCO-style with run-length masks."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from vtbench import boxes
+from vtbench.boxes import Size
+from vtbench.errors import InputError
+from vtbench.exchange.base import Reader, frame_size, normal, size_of, stored
+from vtbench.files import pair_by_name, read_json, validate
+from vtbench.formats.coco_json import Instance, Video, VisFile, instances_by_video, to_region, video_name
+from vtbench.formats.fmox_json import ClipBoxes, read_fmox
+from vtbench.frames import dimensions
+from vtbench.sequence import Sequence
+from vtbench.store.record import Record, Track
+from vtbench.store.results import Results
+from vtbench.tracker import Prediction
+
+Item = TypeVar("Item")
+
+
+def _lookup(clips: dict[tuple[str, str], Item], subset: str, name: str) -> Item | None:
+    """The clip of that subset and name, else the only one of that name."""
+    named = {normal(own_subset): clip for (own_subset, own), clip in clips.items() if normal(own) == normal(name)}
+    return named.get(normal(subset), next(iter(named.values())) if len(named) == 1 else None)
+
+
+class FmoxReader(Reader):
+    """A frame without an entry is a miss."""
+
+    @cached_property
+    def _clips(self) -> dict[tuple[str, str], ClipBoxes]:
+        return read_fmox(self.path)
+
+    def has(self, subset: str, name: str) -> bool:
+        return _lookup(self._clips, subset, name) is not None
+
+    def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
+        track, clip = _only(tracks, sequence.name), _lookup(self._clips, sequence.subset, sequence.name) or {}
+        paired = pair_by_name(sequence.frames.names, {Path(name).stem: found for name, found in clip.items()})
+        if clip and not paired:
+            example = sequence.frames.file_names()[0]
+            raise InputError(
+                f"{self.path}: no image_file_name of {sequence.name} is that of a frame, such as {example}"
+            )
+        for frame, found in paired.items():
+            if len(found) > 1:
+                where = f"{sequence.name}, frame {sequence.frames.names[frame]}"
+                raise InputError(f"{self.path}: {where} has {len(found)} boxes, but a prediction is one")
+            if (row := track.row(frame)) is not None:
+                track.boxes[row] = found[0]
+        return size_of(sequence)
+
+
+def _only(tracks: list[Track], sequence: str) -> Track:
+    if len(tracks) > 1:
+        raise InputError(f"{sequence} has {len(tracks)} objects, but FMOX's format holds one")
+    return tracks[0]
+
+
+def write_fmox(results: Results, out: Path) -> None:
+    subsets: dict[str, list[Any]] = {}
+    for record in stored(results):
+        track, info = _only(record.tracks, record.info.sequence), record.info
+        images = [
+            {
+                "img_index": int(track.frames[row]),
+                "image_file_name": f"{track.names[row]}{info.frame_suffix}",
+                "annotations": [_annotation(track.boxes[row])],
+            }
+            for row in np.flatnonzero(boxes.present(track.boxes))
+        ]
+        subsets.setdefault(info.subset, []).append({"subdb_name": info.sequence, "images": images})
+    about = {"version": "1.0", "description": f"Predictions of {results.label}"}
+    databases = [{"dataset_name": name, **about, "sub_datasets": clips} for name, clips in subsets.items()]
+    out.write_text(json.dumps({"databases": databases}))
+
+
+def _annotation(box: np.ndarray) -> dict[str, Any]:
+    def plain(values: np.ndarray) -> list[float]:
+        return [int(value) if value.is_integer() else value for value in values.tolist()]
+
+    size = boxes.SIZE_CLASSES[np.searchsorted(boxes.SIZE_LIMITS, boxes.areas(box), side="right")]
+    return {"bbox_xyxy": plain(box), "object_wh": plain(boxes.extents(box)), "size_category": size.replace(" ", "_")}
+
+
+class CocoReader(Reader):
+    @cached_property
+    def _clips(self) -> dict[tuple[str, str], tuple[Video, dict[int, Instance]]]:
+        data = read_json(self.path)
+        if isinstance(data, list):
+            raise InputError(
+                f'{self.path}: a bare list names no videos; wrap it as {{"videos": ..., "annotations": ...}}'
+            )
+        vis = validate(VisFile, data, self.path)
+        instances = instances_by_video(vis)
+        return {(video.subset, video_name(video)): (video, instances.get(video.id, {})) for video in vis.videos}
+
+    def has(self, subset: str, name: str) -> bool:
+        return _lookup(self._clips, subset, name) is not None
+
+    def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
+        clip = _lookup(self._clips, sequence.subset, sequence.name)
+        assert clip is not None
+        (video, instances), where = clip, f"{self.path}: {sequence.name}"
+        size = video.height, video.width
+        if (own := size_of(sequence)) and own != size:
+            raise InputError(f"{where}: the size is {dimensions(size)}, but the frames' is {dimensions(own)}")
+        if unknown := instances.keys() - {track.object for track in tracks}:
+            raise InputError(f"{where}: has the object {min(unknown)}, which the labels do not")
+        places = pair_by_name(sequence.frames.names, {Path(name).stem: i for i, name in enumerate(video.file_names)})
+        for track in tracks:
+            track.given[:] = np.isin(track.frames, list(places)) & (track.object in instances)
+            instance = instances.get(track.object)
+            if instance and len(instance.segmentations or instance.bboxes or []) != len(video.file_names):
+                raise InputError(f"{where}: object {track.object} does not have a mask or box for each file name")
+            for row in np.flatnonzero(track.given).tolist() if instance else ():
+                self._put(track, row, instance, places[track.frames[row]], size)
+        return size
+
+    def _put(self, track: Track, row: int, instance: Any, place: int, size: Size) -> None:
+        if instance.segmentations:
+            track.put(row, Prediction(mask=to_region(instance.segmentations[place], size, self.path)))
+        elif instance.bboxes[place]:
+            track.boxes[row] = boxes.without_empty(boxes.from_xywh(np.array(instance.bboxes[place])))
+
+
+def write_coco(results: Results, out: Path) -> None:
+    """In the layout of YouTube-VIS's annotations, which the dataset `folder` reads too."""
+    videos: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for record in stored(results):
+        info, (height, width) = record.info, frame_size(record)
+        names = {int(t.frames[row]): str(t.names[row]) for t in record.tracks for row in np.flatnonzero(t.given)}
+        files = [f"{info.sequence}/{names[frame]}{info.frame_suffix}" for frame in sorted(names)]
+        video = {"name": info.sequence, "subset": info.subset, "width": width, "height": height, "file_names": files}
+        videos.append({"id": len(videos) + 1, "length": len(files), **video})
+        for track in record.tracks:
+            head = {"id": len(annotations) + 1, "video_id": len(videos), "object_id": track.object, "category_id": 1}
+            annotations.append(head | _instance(record, track, [track.row(frame) for frame in sorted(names)]))
+    out.write_text(
+        json.dumps({"videos": videos, "annotations": annotations, "categories": [{"id": 1, "name": "object"}]})
+    )
+
+
+def _instance(record: Record, track: Track, rows: list[int | None]) -> dict[str, Any]:
+    sized, known = boxes.to_xywh(track.boxes), track.confidence[~np.isnan(track.confidence)]
+    codes = [None if row is None else track.masks[row] for row in rows]
+    masks = [{"size": record.info.size, "counts": code.decode()} if code else None for code in codes]
+    return {
+        "score": float(known.mean()) if len(known) else 1.0,
+        "bboxes": [None if row is None or not boxes.present(sized[row]) else sized[row].tolist() for row in rows],
+        "segmentations": masks if any(masks) else None,
+    }

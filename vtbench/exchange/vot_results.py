@@ -1,0 +1,53 @@
+"""The VOT toolkit's results: `<tracker>/baseline/<sequence>/<sequence>_001.txt`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from vtbench.boxes import Size
+from vtbench.errors import InputError
+from vtbench.exchange.base import frame_size, object_name, placed, rows_for_lines, size_of, write_lines
+from vtbench.exchange.box_files import LineReader, box_lines
+from vtbench.files import slug
+from vtbench.formats.regions import FAILURE, INITIALISATION, UNKNOWN, format_mask, read_shapes
+from vtbench.scoring.measures import submits_masks
+from vtbench.sequence import Sequence
+from vtbench.store.record import Track
+from vtbench.store.results import Results
+
+
+class VotReader(LineReader):
+    suffixes = (".txt", ".bin")
+
+    def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
+        size = size_of(sequence)
+        for track, path in self.files(sequence, tracks):
+            if path.suffix.lower() == ".bin":
+                raise InputError(
+                    f"{path}: is in the toolkit's binary format; have it write text (VOT_RESULTS_BINARY=0)"
+                )
+            shapes = read_shapes(path, size)
+            if any(shape.code == FAILURE for shape in shapes):
+                raise InputError(
+                    f"{path}: the tracker was reset after a failure, which a one-pass protocol cannot score"
+                )
+            for row, frame in enumerate(rows_for_lines(track, sequence, len(shapes), path)):
+                shape = shapes[frame]
+                track.boxes[row] = track.truth[row] if shape.code == INITIALISATION and not row else shape.box or np.nan
+                track.masks[row] = shape.region.encode() if shape.region else None
+        return size
+
+
+def write_vot(results: Results, out: Path) -> None:
+    for record, parent, sequence in placed(results, out / slug(results.label).replace(".", "-") / "baseline"):
+        for track in record.tracks:
+            lines = box_lines(track)
+            for row, code in enumerate(track.masks if submits_masks(record.info) else ()):
+                if code:
+                    lines[row] = format_mask(track.region(row, frame_size(record)))
+            stem = f"{object_name(sequence, track, record.tracks)}_001"
+            write_lines(parent / sequence / f"{stem}.txt", track, str(UNKNOWN), [str(INITIALISATION), *lines[1:]])
+            for name, values in (("time", track.seconds), ("confidence", track.confidence)):
+                if not np.isnan(values).all():
+                    texts = ("" if np.isnan(value) else f"{value:.6g}" for value in values)
+                    write_lines(parent / sequence / f"{stem}_{name}.value", track, "", texts)

@@ -1,0 +1,192 @@
+"""Judges a candidate against a baseline."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from vtbench.errors import InputError
+from vtbench.gate.snapshot import Entry, SequenceScores, Snapshot
+from vtbench.options import Options
+from vtbench.scoring.protocols import Metric, get_protocol
+from vtbench.scoring.statistics import compare_pairs
+
+_ROUNDING = 1e-9
+_MOVED_PERCENT = 10
+_STRETCHES_SHOWN = 6
+
+
+class Limits(Options):
+    max_drop: float = Field(ge=0)
+    max_sequence_drop: float = Field(ge=0)
+    max_slowdown: float | None = Field(ge=0, le=1)
+    max_memory_growth: float | None = Field(ge=0)
+
+
+@dataclass(frozen=True)
+class Check:
+    check: str
+    """`tracker`, `mean`, `sequence`, `speed` or `memory`."""
+    subject: str
+    passed: bool
+    baseline: float = np.nan
+    candidate: float = np.nan
+    detail: str = ""
+
+    @property
+    def change(self) -> float:
+        return self.candidate - self.baseline
+
+
+@dataclass
+class Comparison:
+    """One tracker of the baseline against its counterpart."""
+
+    tracker: str
+    dataset: str
+    protocol: str
+    checks: list[Check]
+    settings: list[str] = field(default_factory=list)
+    """Those that differ."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def judge(baseline: Snapshot, candidate: Snapshot, limits: Limits, metric: str | None) -> list[Comparison]:
+    ours, theirs = ({entry.dataset for entry in side.entries} for side in (baseline, candidate))
+    if not ours & theirs:
+        raise InputError(f"the annotations differ: the baseline is on {min(ours)}, and the candidate on {min(theirs)}")
+    comparisons, unmatched = [], list(candidate.entries)
+    for old in baseline.entries:
+        if new := _counterpart(old, baseline, candidate):
+            comparisons.append(_compare(old, new, limits, metric))
+            unmatched = [entry for entry in unmatched if entry is not new]
+        else:
+            check = Check(
+                "tracker", old.tracker, False, detail="missing; to compare it with another, write RUN:TRACKER"
+            )
+            comparisons.append(Comparison(old.tracker, old.dataset, old.protocol, [check]))
+    for new in unmatched:
+        check = Check("tracker", new.tracker, True, detail="not in the baseline")
+        comparisons.append(Comparison(new.tracker, new.dataset, new.protocol, [check, *_failures(new)]))
+    return comparisons
+
+
+def _counterpart(old: Entry, baseline: Snapshot, candidate: Snapshot) -> Entry | None:
+    """The tracker of the same label, else the only other variant of the same tracker, or the one that was named."""
+    olds, news = ({e.tracker: e for e in side.entries if e.dataset == old.dataset} for side in (baseline, candidate))
+    if old.tracker in news:
+        return news[old.tracker]
+    if (baseline.picked or candidate.picked) and len(olds) == len(news) == 1:
+        return next(iter(news.values()))
+    gone, come = (
+        [
+            entry
+            for label, entry in side.items()
+            if label not in other and entry.settings.adapter == old.settings.adapter
+        ]
+        for side, other in ((olds, news), (news, olds))
+    )
+    return come[0] if len(gone) == len(come) == 1 else None
+
+
+def _failures(entry: Entry) -> list[Check]:
+    return [Check("sequence", key, False, detail=f"failed: {cause}") for key, cause in entry.failures.items()]
+
+
+def _compare(old: Entry, new: Entry, limits: Limits, name: str | None) -> Comparison:
+    if old.protocol != new.protocol:
+        raise InputError(f"the protocols differ: the baseline has {old.protocol}, and the candidate {new.protocol}")
+    if not old.sequences:
+        raise InputError(f"the baseline has no scores for {old.tracker} on {old.dataset}")
+    metric, checks = get_protocol(old.protocol).metric(name), _failures(new)
+    shared = []
+    for key, before in old.sequences.items():
+        if metric.name not in before.scores:
+            raise InputError(f"the baseline has no {metric.name} for {key}")
+        if key not in new.failures:
+            checks.append(check := _sequence(key, before, new.sequences.get(key), metric, limits))
+            if not np.isnan(check.candidate):
+                shared.append((check.baseline, check.candidate, before.weight))
+    label = old.tracker if old.tracker == new.tracker else f"{old.tracker} -> {new.tracker}"
+    comparison = Comparison(
+        label, old.dataset, old.protocol, _speed(old, new, limits) + checks, old.settings.differences(new.settings)
+    )
+    if shared:
+        table = pd.DataFrame(shared, columns=["the baseline", "the candidate", "weight"])
+        weights = table.pop("weight")
+        first, second = np.average(table, axis=0, weights=weights).tolist()
+        passed = _drop(first, second, metric) <= limits.max_drop + _ROUNDING
+        detail = f"on {len(table)} sequences; may worsen by {limits.max_drop:g}"
+        comparison.checks.insert(0, Check("mean", metric.title, passed, first, second, detail))
+        if (table["the baseline"] != table["the candidate"]).any():
+            verdict = compare_pairs(-table if metric.lower_is_better else table, weights)["verdict"][0]
+            comparison.notes.append(verdict[0].upper() + verdict[1:])
+    if extra := len(new.sequences.keys() - old.sequences.keys()):
+        comparison.notes.append(f"{extra} sequences have no score in the baseline, and are not compared.")
+    return comparison
+
+
+def _drop(before: float, after: float, metric: Metric) -> float:
+    return after - before if metric.lower_is_better else before - after
+
+
+def _sequence(key: str, old: SequenceScores, new: SequenceScores | None, metric: Metric, limits: Limits) -> Check:
+    before = old.scores[metric.name]
+    if new is None or metric.name not in new.scores:
+        return Check("sequence", key, False, before, detail="missing")
+    if old.annotations != new.annotations:
+        raise InputError(f"the annotations of {key} differ between the baseline and the candidate")
+    if new.frames < old.frames:
+        return Check("sequence", key, False, before, detail=f"partial: {new.frames} of {old.frames} frames")
+    if new.frames > old.frames:
+        raise InputError(f"the baseline has only {old.frames} of the candidate's {new.frames} frames of {key}")
+    after = new.scores[metric.name]
+    passed = _drop(before, after, metric) <= limits.max_sequence_drop + _ROUNDING
+    return Check("sequence", key, passed, before, after, _moved_frames(old, new))
+
+
+def _moved_frames(old: SequenceScores, new: SequenceScores) -> str:
+    """The stretches of frames whose overlap fell or rose by a tenth."""
+    parts = []
+    for number in sorted(old.overlaps.keys() & new.overlaps):
+        before, after = (np.frombuffer(bytes.fromhex(side.overlaps[number]), np.int8) for side in (old, new))
+        if len(before) != len(after):
+            continue
+        names = new.names.get(number) or old.names.get(number) or [f"#{index + 1}" for index in range(len(after))]
+        for verb, moved in (("fell", before - after >= _MOVED_PERCENT), ("rose", after - before >= _MOVED_PERCENT)):
+            edges = np.flatnonzero(np.diff(moved, prepend=False, append=False)).reshape(-1, 2)
+            stretches = [
+                names[a] if b - a == 1 else f"{names[a]} to {names[b - 1]}" for a, b in edges[:_STRETCHES_SHOWN]
+            ]
+            if stretches:
+                more = f", ... ({moved.sum()} in all)" * (len(edges) > _STRETCHES_SHOWN)
+                parts.append(
+                    f"object {number} " * (len(new.overlaps) > 1) + f"{verb} on frames {', '.join(stretches)}{more}"
+                )
+    return "; ".join(parts)
+
+
+def _speed(old: Entry, new: Entry, limits: Limits) -> list[Check]:
+    if (limits.max_slowdown is None and limits.max_memory_growth is None) or not new.sequences:
+        return []
+    before, after = old.speed, new.speed
+    if before and after and before.hardware != after.hardware:
+        raise InputError(f"speed and memory cannot be compared across hardware: {before.hardware} and {after.hardware}")
+    if not before or not after or before.mode != "isolated" or after.mode != "isolated":
+        raise InputError(f"{old.tracker}: speed and memory limits need both runs to be made with --isolate")
+    if new.sequences.keys() - old.sequences.keys():
+        raise InputError(f"{old.tracker}: speed and memory limits need both runs to have the same sequences")
+    checks = []
+    if (limit := limits.max_slowdown) is not None:
+        passed = after.fps >= before.fps * (1 - limit)
+        checks.append(Check("speed", "fps", passed, before.fps, after.fps, f"may fall by {limit:.0%}"))
+    if (limit := limits.max_memory_growth) is not None:
+        passed = after.peak_bytes <= before.peak_bytes * (1 + limit)
+        sizes = before.peak_bytes / 1e9, after.peak_bytes / 1e9
+        checks.append(Check("memory", "peak GB", passed, *sizes, f"may grow by {limit:.0%}"))
+    return checks

@@ -1,0 +1,114 @@
+"""What the gate compares: the scores of a run, in a form small enough to commit."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from vtbench.errors import InputError
+from vtbench.files import read_json, validate, write_text
+from vtbench.scoring.board import Board, Scored, boards
+from vtbench.scoring.timing import measure
+from vtbench.sequence import sequence_key
+from vtbench.store.folder import find_runs
+from vtbench.store.manifest import Settings
+from vtbench.store.record import FORMAT_VERSION, check_version
+from vtbench.store.results import Results, Sources, pick, read_results
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Positive = Annotated[float, Field(allow_inf_nan=False, gt=0)]
+
+
+class SequenceScores(BaseModel):
+    annotations: str
+    frames: int
+    weight: Positive
+    scores: dict[str, Finite]
+    overlaps: dict[int, Annotated[str, Field(pattern=r"^([0-9a-f]{2})*$")]]
+    """By object: each scored frame's overlap in per cent, as two hexadecimal digits."""
+    names: dict[int, list[str]] = Field({}, exclude=True)
+    """Of those frames. Baseline files do not hold them."""
+
+
+class Speed(BaseModel):
+    fps: Positive
+    peak_bytes: Positive
+    """On the GPU if there is one, else on the host."""
+    hardware: str
+    mode: str
+
+
+class Entry(BaseModel):
+    """One tracker on one dataset."""
+
+    tracker: str
+    dataset: str
+    protocol: str
+    settings: Settings
+    speed: Speed | None
+    sequences: dict[str, SequenceScores]
+    failures: dict[str, str] = {}
+
+
+class Snapshot(BaseModel):
+    format_version: int = FORMAT_VERSION
+    entries: list[Entry] = Field(min_length=1)
+    picked: bool = Field(False, exclude=True)
+    """Whether one tracker was asked for by name."""
+
+    @classmethod
+    def load(cls, text: str, protocol: str | None, sources: Sources) -> "Snapshot":
+        """From a run folder or a baseline file, each optionally followed by `:TRACKER`."""
+        path, names = _split(text)
+        if path.is_file():
+            check_version(data := read_json(path), path)
+            entries = validate(cls, data, f"{path}: not a baseline file").entries
+            wanted = pick(names, [entry.tracker for entry in entries], path)
+            return cls(entries=[entry for entry in entries if entry.tracker in wanted], picked=bool(names))
+        results = read_results(find_runs(path))
+        wanted = pick(names, [item.label for item in results], path)
+        scored = boards([item for item in results if item.label in wanted], protocol, sources)
+        return cls(entries=[_entry(board, item) for board in scored for item in board.results], picked=bool(names))
+
+    def save(self, path: Path) -> None:
+        for entry in self.entries:
+            if entry.failures or not entry.sequences:
+                raise InputError(f"{entry.tracker} has failed sequences or no scores, so it cannot be a baseline")
+        write_text(path, self.model_dump_json(indent=1) + "\n")
+
+
+def _split(text: str) -> tuple[Path, list[str]]:
+    for end in [len(text), *(index for index, sign in enumerate(text) if sign == ":")]:
+        if end and Path(text[:end]).exists():
+            return Path(text[:end]), [text[end + 1 :]] if end < len(text) else []
+    raise InputError(f"{text}: no such run folder or baseline file; for one tracker of a run, write RUN:TRACKER")
+
+
+def _entry(board: Board, results: Results) -> Entry:
+    tracks: dict[str, list[Scored]] = {}
+    for scored in board.first_repeats:
+        if scored.tracker == results.label:
+            tracks.setdefault(scored.info.key, []).append(scored)
+    sequences = {}
+    for (subset, name), row in board.scores.of(results.label).to_dict("index").items():
+        key = sequence_key(subset, name)
+        percents = {s.track.object: np.round(100 * s.values[board.protocol.overlap]) for s in tracks[key]}
+        sequences[key] = SequenceScores(
+            annotations=board.infos[key].annotations[:16],
+            frames=row["frames"],
+            weight=row["weight"],
+            scores={metric.name: row[metric.name] for metric in board.protocol.metrics},
+            overlaps={number: values.astype(np.uint8).tobytes().hex() for number, values in percents.items()},
+            names={s.track.object: s.track.names[s.rows].tolist() for s in tracks[key]},
+        )
+    timed = measure(list(results.records.values()))
+    return Entry(
+        tracker=results.label,
+        dataset=board.dataset,
+        protocol=board.protocol.name,
+        settings=results.manifest.settings,
+        speed=Speed(**timed, peak_bytes=timed["peak_gpu_bytes"] or timed["peak_host_bytes"]) if timed else None,
+        sequences=sequences,
+        failures={key: cause for tracker, key, cause in board.failures if tracker == results.label},
+    )

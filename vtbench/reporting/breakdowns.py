@@ -1,0 +1,93 @@
+"""Scores by subset, size, motion, attribute and generated factor. All use the sequences common to the trackers."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from vtbench import boxes
+from vtbench.scoring import losses
+from vtbench.scoring.board import Board
+from vtbench.scoring.scores import Scores
+from vtbench.sequence import sequence_key
+from vtbench.store.record import Info
+
+BREAKS_BELOW = 0.5
+_MOTIONS = {"fast (under 0.1)": 0.1, "moderate (0.1 to 0.5)": 0.5, "slow (0.5 and over)": np.inf}
+
+
+def by_subset(scores: Scores) -> pd.DataFrame:
+    table = scores.common.grouped(scores.common.objects["subset"], "subset")
+    lower = table["metric"].isin([metric.name for metric in scores.protocol.metrics if metric.lower_is_better])
+    ranked = table["mean"].astype(float).round(12) * np.where(lower, 1, -1)
+    return table.assign(rank=ranked.groupby([table["subset"], table["metric"]]).rank(method="min").astype(int))
+
+
+def _binned(scores: Scores, column: str, limits: Iterable[float], labels: Iterable[str], name: str) -> pd.DataFrame:
+    values = scores.common.objects[column].astype(float).dropna().sort_values(kind="stable")
+    return scores.common.grouped(pd.cut(values, [0, *limits], right=False, labels=list(labels)), name)
+
+
+def by_size(scores: Scores) -> pd.DataFrame:
+    """By the mean area of an object's true boxes."""
+    return _binned(scores, "area", [*boxes.SIZE_LIMITS, np.inf], boxes.SIZE_CLASSES, "size")
+
+
+def by_motion(scores: Scores) -> pd.DataFrame:
+    """By the mean IoU of an object's successive true boxes."""
+    return _binned(scores, "motion", _MOTIONS.values(), _MOTIONS, "motion")
+
+
+def _tagged(board: Board, tags: Callable[[Info], Iterable[object]]) -> pd.Series:
+    objects = board.scores.common.objects
+    keys = map(sequence_key, objects["subset"], objects["sequence"])
+    return pd.Series([list(tags(board.infos[key])) for key in keys], objects.index, object).explode().dropna()
+
+
+def by_attribute(board: Board) -> pd.DataFrame:
+    return board.scores.common.grouped(
+        _tagged(board, lambda info: info.attributes).sort_values(kind="stable"), "attribute"
+    )
+
+
+def by_factor(board: Board) -> pd.DataFrame:
+    """The first metric at each level of each factor. Levels keep the dataset's order, from easy to hard."""
+    table = board.scores.common.grouped(_tagged(board, lambda info: info.factors.items()), "setting")
+    table = table[table["metric"] == board.scores.metric.name]
+    settings = table.pop("setting")
+    return table.assign(factor=[factor for factor, _ in settings], level=[level for _, level in settings])
+
+
+def breaking_points(factors: pd.DataFrame) -> pd.DataFrame:
+    """For each tracker and factor, the first level at which the mean is under `BREAKS_BELOW`, or NaN."""
+    broken = factors.assign(breaks_at=factors["level"].where(factors["mean"] < BREAKS_BELOW))
+    return broken.groupby(["tracker", "factor"], sort=False)["breaks_at"].first().reset_index()
+
+
+def lost_frames(board: Board) -> pd.DataFrame:
+    """A row for each tracker and object."""
+    rows = []
+    for scored in board.first_repeats:
+        cause = losses.causes(scored.track, scored.rows, scored.values[board.protocol.overlap])
+        head = scored.tracker, scored.info.subset, scored.info.sequence, scored.track.object, len(scored.rows)
+        rows.append((*head, *losses.summarise(scored.track, scored.rows, cause).values()))
+    head_columns = ["tracker", "subset", "sequence", "object", "frames"]
+    return pd.DataFrame(
+        rows, columns=[*head_columns, *losses.CAUSES, "first_failure", "first_cause", "frames_to_recover"]
+    )
+
+
+def curves(board: Board) -> pd.DataFrame:
+    """The protocol's success and precision curves, averaged as its metrics are."""
+    common = set(board.scores.common.sequences.index)
+    rows = []
+    for curve in board.protocol.curves:
+        for tracker in board.scores.trackers:
+            own = [
+                s for s in board.scored if s.tracker == tracker and (tracker, s.info.subset, s.info.sequence) in common
+            ]
+            if own:
+                weights = [len(scored.rows) if board.protocol.pooled else 1 for scored in own]
+                shares = np.average([curve(scored.values[curve.column]) for scored in own], 0, weights)
+                rows += [(tracker, curve.title, *point) for point in zip(curve.thresholds, shares, strict=True)]
+    return pd.DataFrame(rows, columns=["tracker", "curve", "threshold", "share"])

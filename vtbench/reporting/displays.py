@@ -1,0 +1,254 @@
+"""The tables of a report, laid out for people."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from vtbench.options import spell
+from vtbench.reporting import published
+from vtbench.reporting.breakdowns import BREAKS_BELOW
+from vtbench.reporting.section import Section
+from vtbench.reporting.tables import Display, Number
+from vtbench.scoring.losses import CAUSES, LOST_BELOW
+from vtbench.scoring.protocols import Metric, get_protocol
+from vtbench.scoring.scores import STATISTICS, Scores
+from vtbench.scoring.statistics import MIN_SEQUENCES
+from vtbench.scoring.timing import MODES
+
+ESSENTIAL = ("summary", "published", "published-moca-mask", "published-cad", "failures")
+"""What `run` and `import` print."""
+IN_TERMINAL = (*ESSENTIAL, "ranking", "pairs", "repeats", "breaking-points", "timing", "speed")
+
+
+def displays(section: Section) -> list[Display]:
+    """Those that have rows. Each title names the dataset and the protocol, and says if coverage is not whole."""
+    scores = section.scores
+    coverages = [scores.coverage(tracker) for tracker in scores.trackers]
+    counts = sorted({coverage["sequences"] for coverage in coverages})
+    span = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
+    whole = "" if all(coverage["complete"] for coverage in coverages) else "incomplete: "
+    context = f"{scores.dataset}, protocol {scores.protocol.name}, {whole}{span} of {scores.listed} sequences"
+    found = [replace(item, title=f"{item.title} ({context})") for item in _all(section) if item.rows]
+    means = [_published_means(section, dataset) for dataset in section.published_means]
+    return found[:1] + means + found[1:] if section.board else found + means
+
+
+def _all(section: Section) -> Iterator[Display]:
+    scores, tables = section.scores, section.tables
+    yield _summary("summary", "Scores", scores, section.notes)
+    if section.beside:
+        yield _summary("published", "Beside the paper, on the same sequences", section.beside, [published.FMOX_CREDIT])
+    if section.has("failures"):
+        rows = tables.failures[["tracker", "sequence", "cause"]].to_numpy().tolist()
+        yield Display("failures", "Failed sequences, which no score includes", ["tracker", "sequence", "cause"], rows)
+    yield _pairs(scores)
+    yield _ranking(scores, tables.subsets)
+    yield _repeats(scores)
+    for name, group in (("subsets", "subset"), ("sizes", "size"), ("motions", "motion"), ("attributes", "attribute")):
+        if section.has(name) and (name != "subsets" or tables[name][group].nunique() > 1):
+            yield _breakdown(scores, name, group, tables[name])
+    if section.board:
+        yield _breaking_points(scores, tables.breaking_points)
+        yield _losses(scores, tables.losses)
+        yield _timing(scores, tables.timing)
+        yield _speed(scores, tables.speed)
+        yield _provenance(section)
+
+
+def shown(scores: Scores, tracker: str) -> str:
+    return f"{tracker} (oracle)" if tracker in scores.oracles else tracker
+
+
+def _numbers(scores: Scores, values: pd.Series, metric: Metric) -> list[Number]:
+    """A cell for each tracker. The best is marked, among those that are no oracles."""
+    values = values.reindex(scores.trackers).astype(float)
+    rivals = values.drop(list(scores.oracles)).dropna()
+    best = rivals.min() if metric.lower_is_better else rivals.max()
+    return [Number(v, best=len(rivals) > 1 and v == best and t in rivals) for t, v in values.items()]
+
+
+def _coverage(scores: Scores, tracker: str) -> str:
+    coverage = scores.coverage(tracker)
+    faults = [f"{coverage[key]} {key}" for key in ("failed", "partial") if coverage[key]]
+    return ", ".join([f"{coverage['sequences']}/{coverage['listed']}", *faults])
+
+
+def _interval(low: float, high: float) -> str:
+    return "-" if pd.isna(low) else f"{low:.3f} to {high:.3f}"
+
+
+def _summary(name: str, title: str, scores: Scores, notes: list[str]) -> Display:
+    rows = []
+    for metric in scores.protocol.metrics:
+        part = scores.summary[scores.summary["metric"] == metric.name].set_index("tracker")
+        columns = [_numbers(scores, part[statistic], metric) for statistic in STATISTICS]
+        for tracker, (least, most, *middles) in zip(scores.trackers, zip(*columns, strict=True), strict=True):
+            marked = [replace(number, best=number.best and scores.common is scores) for number in middles]
+            cells = [Number(least.value), Number(most.value), *marked, _interval(*part.loc[tracker, ["low", "high"]])]
+            rows.append([metric.title, shown(scores, tracker), *cells, _coverage(scores, tracker)])
+    return Display(name, title, ["metric", "tracker", *STATISTICS, "95% interval", "sequences"], rows, notes)
+
+
+def _published_means(section: Section, dataset: str) -> Display:
+    metrics = get_protocol(published.PROTOCOLS[dataset]).metrics
+    table = section.published_means[dataset].set_index("tracker")
+    if section.board:
+        own = section.scores.summary.pivot(index="tracker", columns="metric", values="mean")
+        table = pd.concat([own.rename(index=lambda tracker: shown(section.scores, tracker)), table])
+    rows = [[tracker, *(Number(row[metric.name]) for metric in metrics)] for tracker, row in table.iterrows()]
+    title, head = f"Published means ({dataset}, protocol sltnet)", ["method", *(metric.title for metric in metrics)]
+    return Display(f"published-{dataset}", title, head, rows, [published.CAMOUFLAGE_CREDIT])
+
+
+def _pairs(scores: Scores) -> Display:
+    rows = [
+        [
+            shown(scores, pair.first),
+            shown(scores, pair.second),
+            Number(pair.difference, "+.3f"),
+            _interval(pair.low, pair.high),
+            Number(pair.mean_p),
+            f"{pair.wins}, {pair.ties}, {pair.losses}",
+            Number(pair.consistent_p),
+        ]
+        for pair in scores.pairs.itertuples()
+    ]
+    head = ["tracker", "against", "difference", "95% interval", "mean, p", "won, tied, lost", "consistently, p"]
+    note = (
+        "Sign-flip test of the mean and Wilcoxon's test of consistency, each with Holm's correction over the pairs. "
+        f"The bootstrap intervals are uncorrected. All need {MIN_SEQUENCES} sequences."
+    )
+    return Display("pairs", f"Paired differences in {scores.metric.title}", head, rows, [note])
+
+
+def _ranking(scores: Scores, subsets: pd.DataFrame) -> Display:
+    rows = []
+    for subset, part in subsets[subsets["metric"] == scores.metric.name].groupby("subset", sort=False):
+        places = [" = ".join(shown(scores, t) for t in tied["tracker"]) for _, tied in part.groupby("rank")]
+        if len(part) > 1:
+            rows.append([subset, Number(part["sequences"].iloc[0], "d"), " > ".join(places)])
+    return Display("ranking", f"Ranking by mean {scores.metric.title}", ["subset", "sequences", "best to worst"], rows)
+
+
+def _repeats(scores: Scores) -> Display:
+    rows = []
+    if "repeats" in scores.objects:
+        columns = ["repeat_min", scores.metric.name, "repeat_max", "repeat_std"]
+        for tracker, part in scores.objects.groupby("tracker", sort=False):
+            rows.append(
+                [shown(scores, tracker), Number(part["repeats"].max(), "d"), *map(Number, part[columns].mean())]
+            )
+    head = ["tracker", "repeats", "worst", "mean", "best", "standard deviation"]
+    note = "Each is taken over an object's repeats, then averaged over the objects."
+    return Display("repeats", f"Spread of {scores.metric.title} over starts", head, rows, [note])
+
+
+def _by_tracker(scores: Scores) -> list[str]:
+    return [shown(scores, tracker) for tracker in scores.trackers]
+
+
+def _breakdown(scores: Scores, name: str, group: str, table: pd.DataFrame) -> Display:
+    rows = [
+        [
+            value,
+            Number(part["sequences"].max(), "d"),
+            *_numbers(scores, part.set_index("tracker")["mean"], scores.metric),
+        ]
+        for value, part in table[table["metric"] == scores.metric.name].groupby(group, sort=False)
+    ]
+    notes = {
+        "size": ["By the mean area of the true boxes, with limits at squares of 8, 16, 32 and 96 pixels."],
+        "motion": ["By the mean IoU of successive true boxes."],
+    }
+    head = [group, "sequences", *_by_tracker(scores)]
+    return Display(name, f"Mean {scores.metric.title} by {group}", head, rows, notes.get(group, []))
+
+
+def _breaking_points(scores: Scores, table: pd.DataFrame) -> Display:
+    rows = [
+        [factor, *(Number(level, "g") for level in part.set_index("tracker")["breaks_at"].reindex(scores.trackers))]
+        for factor, part in table.groupby("factor", sort=False)
+    ]
+    note = f"The first level at which the mean {scores.metric.title} is under {BREAKS_BELOW}. A dash: at none."
+    return Display("breaking-points", "Breaking points", ["factor", *_by_tracker(scores)], rows, [note])
+
+
+def _losses(scores: Scores, losses: pd.DataFrame) -> Display:
+    rows = []
+    for tracker, part in losses.groupby("tracker", sort=False):
+        lost = part.dropna(subset="first_failure")["frames_to_recover"]
+        counts = [*part[["frames", *CAUSES]].sum(), len(lost), lost.count()]
+        recovery = Number(lost.dropna().median(), "g")
+        rows.append([shown(scores, tracker), *(Number(count, "d") for count in counts), recovery])
+    causes = [cause.replace("_", " ") for cause in CAUSES]
+    head = ["tracker", "frames", *causes, "objects lost", "recovered", "median frames to recover"]
+    note = (
+        f"A frame is lost if its overlap is under {LOST_BELOW}. Wrong object: the boxes do not touch. "
+        "Reported present: an answer where the object is absent. Recovery is from the first failure."
+    )
+    return Display("losses", "Lost frames by cause", head, rows, [note])
+
+
+def _timing(scores: Scores, timing: pd.DataFrame) -> Display:
+    rows = [
+        [
+            shown(scores, r.tracker),
+            r.subset,
+            Number(r.frames, "d"),
+            Number(r.seconds, ".2f"),
+            Number(r.fps, ".2f"),
+            r.mode,
+        ]
+        for r in timing.itertuples()
+    ]
+    modes = [f"{mode.title()}: {meaning}." for mode, meaning in MODES.items() if any(mode in m for m in timing["mode"])]
+    machines = [f"On {hardware}." for hardware in timing["hardware"].unique()]
+    head = ["tracker", "subset", "frames", "seconds", "fps", "mode"]
+    return Display("timing", "Model time", head, rows, [" ".join(modes + machines)])
+
+
+def _speed(scores: Scores, speed: pd.DataFrame) -> Display:
+    sizes = {name: speed[name].astype(float) / 1e9 for name in ("peak_host_bytes", "peak_gpu_bytes")}
+    columns = {
+        "fps": "fps",
+        "median_ms": "median ms",
+        "p95_ms": "p95 ms",
+        "decode_seconds": "decode s",
+        "load_seconds": "load s",
+        "warm_up_seconds": "warm-up s",
+        "wall_seconds": "run's wall s",
+        "peak_host_bytes": "host GB",
+        "peak_gpu_bytes": "GPU GB",
+    }
+    rows = [
+        [shown(scores, row["tracker"]), *(Number(row[name], ".1f") for name in columns)]
+        for _, row in speed.assign(**sizes).iterrows()
+    ]
+    precisions = ", ".join(speed["precision"].dropna().unique())
+    note = "Decoding, loading and warm-up are not in the model time." + (
+        f" Precision: {precisions}." * bool(precisions)
+    )
+    return Display("speed", "Latency and peak memory", ["tracker", *columns.values()], rows, [note])
+
+
+def _provenance(section: Section) -> Display:
+    assert section.board
+    rows: list[list[Any]] = []
+    for results in section.board.results:
+        settings = results.manifest.settings
+        versions = {f"{name} {version}" for r in results.records.values() for name, version in r.info.versions.items()}
+        rows.append(
+            [
+                shown(section.scores, results.label),
+                settings.adapter_version,
+                (settings.weights or "-")[:12],
+                settings.prompt or "-",
+                settings.precision or "-",
+                ", ".join(f"{key}={spell(value)}" for key, value in settings.options.items()) or "-",
+                ", ".join(sorted(versions)),
+            ]
+        )
+    head = ["tracker", "version", "weights", "prompt", "precision", "options", "packages"]
+    return Display("provenance", "What produced the numbers", head, rows, [section.scores.protocol.summary])

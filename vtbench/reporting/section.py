@@ -1,0 +1,132 @@
+"""All that a report has to say about one dataset, as data."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from vtbench import boxes
+from vtbench.reporting import breakdowns, published
+from vtbench.reporting.tables import Tables
+from vtbench.scoring.board import Board
+from vtbench.scoring.scores import Scores
+from vtbench.scoring.timing import timing_table
+
+FAILURE_COLUMNS = ["tracker", "sequence", "cause"]
+
+
+@dataclass
+class Section:
+    scores: Scores
+    board: Board | None
+    """None where the scores are a paper's."""
+    tables: Tables
+    notes: list[str] = field(default_factory=list)
+    beside: Scores | None = None
+    """The run's trackers and the FMOX paper's, on the same sequences."""
+    published_means: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """The SAM-PM paper's, by dataset."""
+
+    @classmethod
+    def of(cls, board: Board, *, with_published: bool) -> "Section":
+        scores, factors = board.scores, breakdowns.by_factor(board)
+        tables = Tables(
+            _score_tables(scores),
+            timing=timing_table(board.results, by_subset=True),
+            speed=timing_table(board.results, by_subset=False),
+            failures=pd.DataFrame(board.failures, columns=FAILURE_COLUMNS),
+            sizes=breakdowns.by_size(scores),
+            motions=breakdowns.by_motion(scores),
+            attributes=breakdowns.by_attribute(board),
+            factors=factors,
+            breaking_points=breakdowns.breaking_points(factors),
+            losses=breakdowns.lost_frames(board),
+            curves=breakdowns.curves(board),
+        )
+        section = cls(scores, board, _with_dataset(tables, scores.dataset), _notes(board))
+        if with_published:
+            section._add_published()
+        return section
+
+    @classmethod
+    def of_papers(cls) -> "Section":
+        scores = published.fmox_scores()
+        means = {dataset: published.camouflage_means(dataset) for dataset in ("moca-mask", "cad")}
+        tables = _with_dataset(_score_tables(scores), scores.dataset)
+        return cls(scores, None, tables, [published.FMOX_CREDIT], published_means=means)
+
+    def _add_published(self) -> None:
+        if reason := published.obstacle(self.scores):
+            self.notes.append(f"No published figures are shown: {reason}.")
+        elif self.scores.dataset == "fmox":
+            self.beside = published.fmox_beside(self.scores)
+            theirs = _with_dataset(_score_tables(self.beside), "fmox")
+            for name in ("sequences", "summary"):
+                rows = theirs[name][~theirs[name]["tracker"].isin(self.scores.trackers)]
+                self.tables[name] = pd.concat([self.tables[name], rows], ignore_index=True)
+        else:
+            self.published_means = {self.scores.dataset: published.camouflage_means(self.scores.dataset)}
+
+    def has(self, table: str) -> bool:
+        return len(self.tables.get(table, ())) > 0
+
+    @property
+    def verdict(self) -> list[str]:
+        """Who leads, then a sentence for each pair."""
+        common, metric = self.scores.common, self.scores.metric
+        summary = common.summary[(common.summary["metric"] == metric.name) & ~common.summary["oracle"]].dropna(
+            subset="mean"
+        )
+        if summary.empty:
+            return ["No ranking: no sequence has a score for every tracker."]
+        top = summary["mean"].max()
+        leaders = summary[summary["mean"].round(12) == round(top, 12)]
+        count, names = leaders["sequences"].iloc[0], " and ".join(leaders["tracker"])
+        where = f"on {count} of the {self.scores.listed} sequences of {self.scores.dataset}"
+        if len(summary) == 1:
+            lead = f"{names} has a mean {metric.title} of {top:.3f} {where}."
+        else:
+            lead = f"The highest mean {metric.title} is {top:.3f}, by {names}, {where}."
+        return [lead, *self.scores.pairs["verdict"]]
+
+
+def _score_tables(scores: Scores) -> Tables:
+    sequences = scores.objects.drop(columns="weight").assign(protocol=scores.protocol.name)
+    sequences["oracle"] = sequences["tracker"].isin(scores.oracles)
+    sequences.insert(sequences.columns.get_loc("partial"), "object", sequences.pop("object"))
+    order = sequences["tracker"].map(scores.trackers.index).argsort(kind="stable")
+    return Tables(
+        sequences=sequences.iloc[order].reset_index(drop=True),
+        summary=scores.summary,
+        subsets=breakdowns.by_subset(scores),
+        pairs=scores.pairs.assign(metric=scores.metric.name),
+    )
+
+
+def _with_dataset(tables: Tables, dataset: str) -> Tables:
+    for table in tables.values():
+        if "dataset" not in table:
+            table.insert(int("tracker" in table), "dataset", dataset)
+    return tables
+
+
+def _notes(board: Board) -> list[str]:
+    """What a reader must know to read the scores rightly."""
+    scores, notes = board.scores, []
+    if scores.unscorable:
+        notes.append(f"Tracked, but without a labelled frame to score: {scores.unscorable} of the sequences.")
+    if scores.common is not scores:
+        notes.append(
+            "The trackers were not all scored on the same sequences and frames, so their means are not comparable. "
+            "Rankings, breakdowns and paired tests use only what they share."
+        )
+    tracks = list({(s.info.key, s.track.object): s for s in board.first_repeats}.values())
+    if crowded := sum(np.count_nonzero(scored.track.truth_count[scored.rows] > 1) for scored in tracks):
+        notes.append(f"{crowded} scored frames have several true boxes: fmox takes the last, and fmox-best the best.")
+    empty = sum(np.count_nonzero(s.track.annotated & ~boxes.present(s.track.truth)) for s in tracks)
+    if empty and board.protocol.absent == "dropped":
+        notes.append(f"{empty} annotated frames without the object are left out.")
+    prompts = {r.label: r.manifest.settings.prompt for r in board.results if r.manifest.settings.prompt}
+    if len(set(prompts.values())) > 1:
+        notes.append(f"The prompts differ: {'; '.join(f'{label}: {prompt}' for label, prompt in prompts.items())}.")
+    return notes

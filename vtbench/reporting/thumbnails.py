@@ -1,0 +1,63 @@
+"""Pictures of the trackers' first failures, where the frames are at hand."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pandas as pd
+from PIL import Image
+
+from vtbench.errors import InputError
+from vtbench.reporting.drawing import TRUTH_COLOUR, Mark, is_small, picture
+from vtbench.reporting.styles import Styles
+from vtbench.scoring.board import Board, Scored
+from vtbench.scoring.losses import CAUSES
+from vtbench.sequence import sequence_key
+from vtbench.store.results import Sources
+
+MAX_OBJECTS = 48
+FRAMES_AN_OBJECT = 3
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    caption: str
+    jpeg: bytes
+
+
+def thumbnails(
+    board: Board, losses: pd.DataFrame, styles: Styles, sources: Sources
+) -> dict[tuple[str, int], list[Thumbnail]]:
+    """By sequence and object, for the objects with the largest shares of lost frames."""
+    failed = losses.dropna(subset="first_failure")
+    shares = failed[list(CAUSES)].sum(axis=1) / failed["frames"]
+    groups = sorted(failed.groupby(["subset", "sequence", "object"]), key=lambda group: -shares[group[1].index].sum())
+    found = {}
+    for (subset, name, number), rows in sorted(groups[:MAX_OBJECTS], key=lambda group: group[0]):
+        key = sequence_key(subset, name)
+        tracks = [s for s in board.first_repeats if (s.info.key, s.track.object) == (key, number)]
+        with suppress(InputError, OSError):  # The report does not need the dataset.
+            found[key, number] = _draw(board, tracks, rows, styles, sources)
+    return found
+
+
+def _draw(
+    board: Board, tracks: list[Scored], failures: pd.DataFrame, styles: Styles, sources: Sources
+) -> list[Thumbnail]:
+    owner = next(results for results in board.results if results.label == tracks[0].tracker)
+    frames = sources.sequence(owner.manifest, owner.records[tracks[0].info.key]).frames
+    wanted = set(failures["first_failure"])
+    found = []
+    with frames.open() as read:
+        for index, name in [(i, name) for i, name in enumerate(frames.names) if name in wanted][:FRAMES_AN_OBJECT]:
+            rows = [(scored, row) for scored in tracks for row in (scored.track.names == name).nonzero()[0]]
+            frame, truth = read(index), rows[0][0].track.truth[rows[0][1]]
+            marks = [Mark(styles[scored.tracker].colour, scored.track.boxes[row]) for scored, row in rows]
+            image = picture(
+                frame, [Mark(TRUTH_COLOUR, truth), *marks], 400, truth if is_small(truth[None], frame) else None
+            )
+            Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=80, subsampling=0)
+            here = failures[failures["first_failure"] == name].itertuples()
+            causes = "; ".join(f"{row.tracker}: {row.first_cause.replace('_', ' ')}" for row in here)
+            found.append(Thumbnail(f"Frame {name}. {causes}", file.getvalue()))
+    return found

@@ -1,0 +1,133 @@
+"""Scores by sequence, and the ways to sum them up."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from vtbench.scoring.protocols import Metric, Protocol
+from vtbench.scoring.statistics import compare_pairs, interval
+
+SEQUENCE = ["subset", "sequence"]
+ROW_COLUMNS = ["tracker", *SEQUENCE, "object", "repeat", "frames", "partial", "area", "motion"]
+STATISTICS = ["min", "max", "mean", "median"]
+
+
+@dataclass
+class Scores:
+    dataset: str
+    protocol: Protocol
+    rows: pd.DataFrame
+    """`ROW_COLUMNS` and the metrics, for each tracker, object and repeat."""
+    trackers: list[str]
+    listed: int
+    """How many sequences the whole dataset has."""
+    failed: dict[str, int] = field(default_factory=dict)
+    oracles: set[str] = field(default_factory=set)
+    unscorable: int = 0
+    """Sequences that were tracked, but have no frame to score."""
+
+    @property
+    def metric(self) -> Metric:
+        return self.protocol.metrics[0]
+
+    @cached_property
+    def objects(self) -> pd.DataFrame:
+        """A row for each tracker and object. Repeats are averaged, so that they do not count as more sequences."""
+        groups = self.rows.groupby(["tracker", *SEQUENCE, "object"], sort=False)
+        how = {"frames": "first", **{metric.name: "mean" for metric in self.protocol.metrics}}
+        table = groups.agg(how | {"partial": "any", "area": "first", "motion": "first"})
+        table["weight"] = table["frames"] if self.protocol.pooled else 1
+        if self.rows["repeat"].any():
+            spread = groups[self.metric.name].agg(["count", "min", "max", "std"])
+            table[["repeats", "repeat_min", "repeat_max", "repeat_std"]] = spread
+        return table.reset_index()
+
+    @cached_property
+    def sequences(self) -> pd.DataFrame:
+        """Indexed by tracker, subset and sequence. Means that use `weight` equal the protocol's means."""
+        names = [metric.name for metric in self.protocol.metrics]
+        table = self.objects.set_index(["tracker", *SEQUENCE])
+        sums = table.assign(**{name: table[name] * table["weight"] for name in names})
+        sums = sums[[*names, "weight", "frames", "partial"]].groupby(level=[0, 1, 2], sort=False).sum()
+        return sums.assign(**{name: sums[name] / sums["weight"] for name in names}, partial=sums["partial"] > 0)
+
+    def of(self, tracker: str) -> pd.DataFrame:
+        """A tracker's rows of `sequences`."""
+        return self.sequences[self.sequences.index.get_level_values(0) == tracker].droplevel(0)
+
+    def matrix(self, column: str) -> pd.DataFrame:
+        """Sequences by trackers, with NaN where a tracker has no result."""
+        index = self.sequences.index.droplevel(0).unique()
+        return pd.DataFrame({tracker: self.of(tracker)[column].astype(float) for tracker in self.trackers}, index)
+
+    @cached_property
+    def alike(self) -> pd.Series:
+        """For each sequence, whether the trackers that have it were scored on the same frames."""
+        frames = self.matrix("frames")
+        return frames.min(axis=1) == frames.max(axis=1)
+
+    @cached_property
+    def common(self) -> "Scores":
+        """On the sequences that every tracker with any score has, on the same frames."""
+        shared = self.matrix("frames").dropna(axis=1, how="all").notna().all(axis=1) & self.alike
+        return self if shared.all() else self.only(shared.index[shared])
+
+    def only(self, sequences: pd.Index) -> "Scores":
+        return replace(self, rows=self.rows[pd.MultiIndex.from_frame(self.rows[SEQUENCE]).isin(sequences)])
+
+    def coverage(self, tracker: str) -> dict[str, int]:
+        own = self.of(tracker)
+        partial, failed = int(own["partial"].sum()), self.failed.get(tracker, 0)
+        complete = len(own) + self.unscorable >= self.listed and not partial and not failed
+        return {
+            "sequences": len(own),
+            "listed": self.listed,
+            "failed": failed,
+            "partial": partial,
+            "complete": complete,
+        }
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each tracker and metric, with the mean's 95% interval."""
+        rows = []
+        for tracker in self.trackers:
+            objects, sequences = self.objects[self.objects["tracker"] == tracker], self.of(tracker)
+            facts = self.coverage(tracker) | {"oracle": tracker in self.oracles, "protocol": self.protocol.name}
+            for name in (metric.name for metric in self.protocol.metrics):
+                low, high = interval(sequences[name].to_numpy(float), weights=sequences["weight"].to_numpy(float))
+                head = {"tracker": tracker, "dataset": self.dataset, "metric": name}
+                rows.append(head | statistics(objects, name) | {"low": low, "high": high} | facts)
+        return pd.DataFrame(rows)
+
+    def grouped(self, groups: pd.Series, name: str) -> pd.DataFrame:
+        """Statistics for each tracker, metric and group. `groups` has the index of `objects`, and may repeat it."""
+        table = self.objects.loc[groups.index].assign(**{name: groups.array})
+        rows = [
+            (
+                tracker,
+                group,
+                metric.name,
+                len(part[SEQUENCE].drop_duplicates()),
+                *statistics(part, metric.name).values(),
+            )
+            for (group, tracker), part in table.groupby([name, "tracker"], sort=False, observed=True)
+            for metric in self.protocol.metrics
+        ]
+        return pd.DataFrame(rows, columns=["tracker", name, "metric", "sequences", *STATISTICS])
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Every pair of trackers by the first metric, each on the sequences that both have."""
+        weights = self.matrix("weight").max(axis=1)
+        return compare_pairs(self.matrix(self.metric.name)[self.alike], weights if weights.nunique() > 1 else None)
+
+
+def statistics(objects: pd.DataFrame, metric: str) -> dict[str, float]:
+    values = objects[metric].to_numpy(float)
+    if not len(values):
+        return dict.fromkeys(STATISTICS, np.nan)
+    mean = np.average(values, weights=objects["weight"].to_numpy(float))
+    return dict(zip(STATISTICS, (values.min(), values.max(), mean, np.median(values)), strict=True))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
@@ -58,7 +59,26 @@ def read_frame(path: Path, rotation: Rotation = "refuse") -> np.ndarray:
             ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it.
             return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        return _pixels(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _sharing(array: np.ndarray) -> Image.Image:
+    """An image on the memory of an array with four channels, which is how Pillow holds RGB."""
+    image = Image.frombuffer("RGBX", array.shape[1::-1], array, "raw", "RGBX", 0, 1)
+    image.readonly = 0
+    return image
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    """As `np.asarray`, which would hold Python's global lock for milliseconds and so stall the thread that feeds a GPU."""
+    padded = np.empty((image.height, image.width, 4), np.uint8)
+    _sharing(padded).paste(image)
+    return cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB)
+
+
+def resize_frame(frame: np.ndarray, size: Size, method: Image.Resampling) -> np.ndarray:
+    """With Pillow's filters, which the trackers' authors use."""
+    return _pixels(_sharing(cv2.cvtColor(frame, cv2.COLOR_RGB2RGBA)).resize(size[::-1], method))
 
 
 class Frames(ABC):

@@ -71,9 +71,10 @@ class Region:
         if self:
             padded = cv2.copyMakeBorder(cv2.transpose(self.pixels.view(np.uint8)), 0, 0, 1, 1, cv2.BORDER_CONSTANT)
             x, y = np.divmod(np.flatnonzero(padded[:, 1:] != padded[:, :-1]), padded.shape[1] - 1)
-            edges, repeats = np.unique((x + self.left) * height + y + self.top, return_counts=True)
+            edges = (x + self.left) * height + y + self.top
             # A run that ends one column and one that begins the next are a single run.
-            edges = edges[(repeats == 1) & (edges < height * width)]
+            apart = np.diff(edges, prepend=-1, append=height * width) > 0
+            edges = edges[apart[:-1] & apart[1:]]
         runs = np.diff(edges, prepend=0, append=height * width).tolist()
         return coco.frPyObjects({"size": [height, width], "counts": runs}, height, width)["counts"]
 

@@ -19,28 +19,27 @@ def fill_holes(logits: np.ndarray, max_area: int) -> np.ndarray:
     return np.where(small[labels], np.float32(0.1), logits) if small.any() else logits
 
 
-def _taps(source: int, target: int, first: int, end: int) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    """For the target pixels that source pixels `first` to `end` reach: the first, both sources, the upper's weight."""
-    position = np.maximum(np.float32(source / target) * (np.arange(target, dtype=np.float32) + 0.5) - 0.5, 0)
-    lower = position.astype(np.intp)
-    start, stop = np.searchsorted(lower, [first - 1, end])
-    lower = lower[start:stop]
-    return int(start), lower, np.minimum(lower + 1, source - 1), position[start:stop] - lower.astype(np.float32)
+def _reach(first: int, end: int, source: int, target: int) -> slice:
+    """The target pixels that the source pixels from `first` up to `end` can have a share in."""
+    return slice(max((first - 1) * target // source, 0), min((end + 1) * target // source + 1, target))
 
 
 def resize_logits(logits: np.ndarray, size: Size) -> tuple[Region, np.ndarray | None]:
-    """Where `logits`, resized bilinearly as by torch without aligned corners, are positive; and their values there."""
+    """Where `logits`, resized bilinearly as by torch without aligned corners, are positive; and their values there.
+
+    One axis is resized at a time, so that each pass can leave out what is far from the object along the other.
+    """
     positive = Region.of(logits > 0)
     if not positive:
         return Region.empty(size), None
-    x0, y0, x1, y1 = positive.window
-    left, left_source, right_source, right_weight = _taps(logits.shape[1], size[1], x0, x1)
-    top, upper_source, lower_source, lower_weight = _taps(logits.shape[0], size[0], y0, y1)
-    wide = logits[:, left_source] * (1 - right_weight) + logits[:, right_source] * right_weight
-    wide = np.ascontiguousarray(wide)
-    resized = wide[upper_source] * (1 - lower_weight)[:, None] + wide[lower_source] * lower_weight[:, None]
-    region = Region.of(resized > 0, size, left, top)
-    return region, resized[slices(region.window, left, top)] if region else None
+    (x0, y0, x1, y1), (height, width) = positive.window, logits.shape
+    rows, columns = _reach(y0, y1, height, size[0]), _reach(x0, x1, width, size[1])
+    band = slice(max(y0 - 1, 0), y1 + 1)
+    wide = np.zeros((height, columns.stop - columns.start), np.float32)
+    wide[band] = cv2.resize(logits[band], (size[1], len(logits[band])))[:, columns]
+    resized = cv2.resize(wide, (wide.shape[1], size[0]))[rows]
+    region = Region.of(resized > 0, size, columns.start, rows.start)
+    return region, resized[slices(region.window, columns.start, rows.start)] if region else None
 
 
 def predict(logits: np.ndarray, size: Size, confidence: float) -> Prediction:

@@ -154,7 +154,8 @@ class Loop:
                 return
             clip = self._waiting.popleft()
             preparers = {staged(tracker).encoder_key(): staged(tracker).prepare for tracker in clip.trackers}
-            threads = max(min(cores() // self.batching.sequences, 8), self.batching.frames, 2)
+            lanes = min(len(self._lanes) + 1 + len(self._waiting), self.batching.sequences)
+            threads = max(min(cores() // lanes, 16), self.batching.frames, 2)
             source = decode_ahead(clip.frames, clip.span, clip.size, preparers, threads)
             self._lanes.append(_Lane(clip, source, {tracker: {} for tracker in clip.trackers}))
 

@@ -75,6 +75,7 @@ class MemoryAttention:
         """From the result of `begin` to the features that the decoder takes."""
         memories = bank.memories.float()
         placed = memories + (self.memory_position + self.model.maskmem_tpos_enc[bank.rows, 0])
+        parts = placed.split(1, 1) if placed.is_cpu else [placed]  # One memory at a time stays in a CPU's cache.
         pointers = bank.pointers.unflatten(2, (POINTER_TOKENS, MEMORY_WIDTH))
         placed_pointers = (pointers + self._pointer_times(bank.distances)).flatten(1, 2)
         values = (self._pool(memories) if pooled else memories).flatten(1, 2)
@@ -84,7 +85,7 @@ class MemoryAttention:
             x = self._self_attend(layer, x) if index else x
             cross = layer.cross_attn_image
             queries = self._rotate(cross.q_proj(layer.norm2(x)))
-            keys = [self._keys(cross, memory, pooled=pooled) for memory in placed.unbind(1)]
+            keys = [self._keys(cross, part, pooled=pooled).flatten(1, 2) for part in parts]
             all_keys = torch.cat([*keys, cross.k_proj(placed_pointers)], 1)
             x = x + linear(attend(queries[:, None], all_keys[:, None], values[:, None], bias)[:, 0], *output)
             x = x + mlp(layer.norm3(x), layer.linear1, layer.linear2, "relu")

@@ -12,9 +12,10 @@ from torch.nn import functional
 
 from vtbench.boxes import Size
 from vtbench.errors import TrackerError
+from vtbench.frames import resize_frame
 from vtbench.runtime import Runtime
 from vtbench.tracker import Prediction, Prompt
-from vtbench_adapters.compiling import compiled
+from vtbench_adapters.compiling import accelerated, has_fixed_shapes
 from vtbench_adapters.kernels import to_host
 from vtbench_adapters.logits import fill_holes, predict
 from vtbench_adapters.sam2_family.attention import Bank
@@ -51,8 +52,9 @@ class Engine:
 
     def __init__(self, network: Network, runtime: Runtime) -> None:
         self.network, self.runtime = network, runtime
-        wrap: Any = compiled if runtime.compiled else lambda function: function
-        self._encode, self._segment, self._remember = wrap(network.encode), wrap(self._attend), wrap(self._memorise)
+        stages = network.encode, self._attend, self._memorise
+        self._encode, self._segment, self._remember = (accelerated(stage, runtime) for stage in stages)
+        self._fixed = has_fixed_shapes(runtime)
 
     @classmethod
     def load(cls, model: str, image_size: int, path: Path, runtime: Runtime) -> "Engine":
@@ -63,7 +65,7 @@ class Engine:
     def prepare(self, frame: np.ndarray, resize: str) -> tuple[Tensor, Size]:
         side = self.network.model.image_size
         if resize == "bicubic":
-            square = torch.from_numpy(np.array(Image.fromarray(frame).resize((side, side), Image.Resampling.BICUBIC)))
+            square = torch.from_numpy(resize_frame(frame, (side, side), Image.Resampling.BICUBIC))
         else:
             channels = torch.from_numpy(frame.astype(np.float32)).permute(2, 0, 1)[None]
             square = functional.interpolate(channels, side, mode="bilinear", antialias=True)[0].permute(1, 2, 0)
@@ -136,7 +138,7 @@ class Engine:
         """The tracks' memories and pointers, and whether there is padding among them."""
         counts = {(len(recall.memories), len(recall.pointers)) for recall in recalls}
         slots, reach = (max(column) for column in zip(*counts, strict=True))
-        if self.runtime.compiled:
+        if self._fixed:
             slots, reach = max(slots, MEMORY_SLOTS), max(-(-reach // 20) * 20, 20)
         reach = max(reach, 1)
         memories, rows, pointers, distances = [], [], [], []
@@ -154,7 +156,7 @@ class Engine:
             torch.stack(pointers).unflatten(0, (len(tracks), reach)),
             self._upload(distances, torch.float32),
         )
-        return bank, self.runtime.compiled or counts != {(slots, reach)}
+        return bank, self._fixed or counts != {(slots, reach)}
 
     def _attend(self, *tensors: Tensor, padded: bool, pooled: bool) -> tuple[Tensor, ...]:
         """From a bank, the attended embedding and the details to the three candidates."""

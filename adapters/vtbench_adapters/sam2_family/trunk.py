@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vtbench_adapters.kernels import attend, mlp
+from vtbench_adapters.kernels import mlp
 
 _BAND_BYTES = 12 * 2**20
 
@@ -55,5 +55,7 @@ def _attention(block: Any, x: Tensor) -> Tensor:
     heads = (
         part.flatten(1, 2).unflatten(2, (block.attn.num_heads, -1)).transpose(1, 2) for part in (queries, keys, values)
     )
-    attended = attend(*heads).transpose(1, 2).reshape(batch, down, across, *queries.shape[1:])
+    attended = (
+        functional.scaled_dot_product_attention(*heads).transpose(1, 2).reshape(batch, down, across, *queries.shape[1:])
+    )
     return attended.transpose(2, 3).flatten(3, 4).flatten(1, 2)

@@ -1,0 +1,1 @@
+"""Speed and memory beside the stock tools. Run a module with `python -m benchmarks.NAME`."""

@@ -1,0 +1,228 @@
+"""Runs one contender on one clip, from image files to stored masks, in a process of its own."""
+
+import pickle
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from PIL import Image
+from pycocotools import mask as coco
+
+from vtbench.masks import Region
+from vtbench.runtime import Runtime, peak_host_bytes
+
+WARM_UP_FRAMES = 20
+
+
+@dataclass(frozen=True)
+class Task:
+    contender: str
+    """`vtbench`, `stock`, `stock-vos` or `transformers`."""
+    trackers: tuple[str, ...]
+    """As vtbench names them. The others take the weights and the size of the first."""
+    folder: Path
+    device: str = "cpu"
+    precision: str = "auto"
+    options: dict[str, Any] = field(default_factory=dict)
+    """For `vtbench.run`, or for the stock `init_state`."""
+
+
+@dataclass
+class Result:
+    ready: float
+    """When the imports, the weights and any warm-up were done, in seconds since the launch."""
+    done: list[float]
+    """When each frame's masks were."""
+    end: float
+    loading: float
+    """The seconds spent on reading frames that the gaps in `done` may not show."""
+    masks: list[list[bytes | None]]
+    """By frame and object, of the first tracker."""
+    size: tuple[int, int]
+    memories: int | None = None
+    """The fewest that a track attended to on the last frame."""
+    peak_host_bytes: int = 0
+    peak_gpu_bytes: int | None = None
+
+    @property
+    def seconds_a_frame(self) -> float:
+        """Over the whole clip, without start-up."""
+        return (self.end - self.ready) / len(self.done)
+
+    def agreement(self, other: "Result") -> float:
+        """The mean mask IoU after the prompt frame."""
+        pairs = [pair for a, b in zip(self.masks[1:], other.masks[1:], strict=True) for pair in zip(a, b, strict=True)]
+        return float(np.mean([Region.decode(a, self.size).iou(Region.decode(b, self.size)) for a, b in pairs]))
+
+
+Clock = Callable[[], float]
+
+
+def measure(*tasks: Task) -> list[Result]:
+    """Tasks that are given together share the process, and stock predictors their compilation."""
+    command = [sys.executable, "-m", "benchmarks.contenders"]
+    tasks[0].folder.joinpath("task").write_bytes(pickle.dumps(([vars(task) for task in tasks], time.time())))
+    process = subprocess.run([*command, tasks[0].folder], capture_output=True, text=True, check=False)
+    if process.returncode:
+        raise RuntimeError(f"{tasks[0]} failed:\n{process.stderr[-3000:]}")
+    return [Result(**values) for values in pickle.loads(tasks[0].folder.joinpath("result").read_bytes())]
+
+
+def _vtbench(task: Task, clock: Clock) -> Result:
+    import vtbench
+    from vtbench.running.worker import Worker
+    from vtbench.store.results import read_results
+    from vtbench_adapters.sam2_family.engine import Track
+
+    ready, ticks, memories = [], [], []
+    run, warm_up, recall = Worker.run, Worker._warm_up, Track.recall
+
+    def timed_run(worker: Worker, jobs: Any, _progress: Any) -> Any:
+        return run(worker, jobs, lambda frames: ticks.extend([clock()] * frames))
+
+    def timed_warm_up(*arguments: Any) -> None:
+        warm_up(*arguments)
+        ready.append(clock())
+
+    def counted_recall(track: Track) -> Any:
+        memories.append(len((recalled := recall(track)).memories))
+        return recalled
+
+    out = task.folder / f"run-{time.time_ns()}"
+    with (
+        patch.multiple(Worker, run=timed_run, _warm_up=timed_warm_up),
+        patch.object(Track, "recall", counted_recall),
+        patch("vtbench.commands.run.conclude", lambda *_, **__: vtbench.Tables()),
+    ):
+        where = {"device": task.device, "precision": task.precision, "data_root": task.folder / "clip", "out": out}
+        failed = vtbench.run(task.trackers, prompt="box", **where, **task.options).failed
+    end = clock()
+    if len(failed):
+        raise RuntimeError(failed["cause"][0])
+    name = task.trackers[0].partition(":")[0]
+    results = next(item for item in read_results([out]) if item.manifest.settings.adapter == name)
+    record, count = results.with_masks(next(iter(results.records))), len(task.trackers)
+    masks = [list(codes) for codes in zip(*(track.masks for track in record.tracks), strict=True)]
+    loading = sum(float(track.decode_seconds.sum()) for track in record.tracks) + end - ticks[-1]
+    assert record.info.size
+    fewest = min(memories[-count * len(record.tracks) :])
+    return Result(ready[0], ticks[count - 1 :: count], end, loading, masks, record.info.size, fewest)
+
+
+def _prompts(task: Task) -> tuple[list[Any], tuple[int, int]]:
+    labels = np.asarray(Image.open(task.folder / "clip/masks/00000.png"))
+    return [Region.of(labels == number).window for number in np.unique(labels)[1:]], labels.shape
+
+
+def _store(task: Task, ready: float, loading: float, frames: Iterator[Any], clock: Clock) -> Result:
+    """From logits of shape (objects, 1, height, width) to run-length codes in a file, as vtbench stores them."""
+    masks, done = [], []
+    for logits in frames:
+        positive = logits[:, 0] > 0 if len(logits) == 1 else ((logits > 0) & (logits == logits.amax(0)))[:, 0]
+        masks.append([code["counts"] for code in coco.encode(positive.mT.contiguous().byte().cpu().numpy().T)])
+        done.append(clock())
+    (task.folder / "stock-masks").write_bytes(pickle.dumps(masks))
+    return Result(ready, done, clock(), loading, masks, tuple(positive.shape[1:]))
+
+
+def _tracker(task: Task) -> Any:
+    from vtbench.options import Spec
+    from vtbench.registry import create_tracker
+
+    return create_tracker(Spec.parse(task.trackers[0]), Runtime(task.device, task.precision))
+
+
+_predictors: dict[tuple[str, ...], Any] = {}
+
+
+def _predictor(task: Task, tracker: Any) -> Any:
+    from sam2.build_sam import build_sam2_video_predictor
+    from sam2.sam2_video_predictor import SAM2VideoPredictor
+
+    from vtbench_adapters.sam2_family.architectures import build
+    from vtbench_adapters.sam2_family.checkpoints import read_tensors
+
+    model, size = tracker.options.model, tracker.options.image_size
+    if letter := {"tiny": "t", "small": "s", "base-plus": "b+", "large": "l"}.get(model):
+        predictor = build_sam2_video_predictor(
+            f"configs/sam2.1/sam2.1_hiera_{letter}.yaml",
+            device=task.device,
+            hydra_overrides_extra=[f"++model.image_size={size}"],
+            vos_optimized=task.contender == "stock-vos",
+        )
+    else:
+        stability = {"dynamic_multimask_via_stability": True}
+        settings = {"sam_mask_decoder_extra_args": stability, "binarize_mask_from_pts_for_mem_enc": True}
+        predictor = build(model, size, SAM2VideoPredictor, **settings).to(task.device).eval()
+    predictor.load_state_dict(read_tensors(tracker.weights()[0]))
+    return predictor
+
+
+def _stock(task: Task, clock: Clock) -> Result:
+    from sam2.utils.misc import load_video_frames
+
+    tracker, (prompts, _), loaded = _tracker(task), _prompts(task), []
+
+    def timed_loading(**options: Any) -> Any:
+        video = load_video_frames(**options)
+        loaded.append(clock())
+        return video
+
+    def begin(**options: Any) -> Any:
+        state = predictor.init_state(str(task.folder / "stock"), **options)
+        for number, box in enumerate(prompts, 1):
+            predictor.add_new_points_or_box(state, 0, number, box=np.array(box, np.float32))
+        return state
+
+    cold = task.trackers not in _predictors
+    predictor = _predictors[task.trackers] = _predictor(task, tracker) if cold else _predictors[task.trackers]
+    with tracker.runtime.inference():
+        for _ in range(2 if cold and tracker.runtime.on_gpu else 0):  # Compiled graphs are recorded on a second pass.
+            list(predictor.propagate_in_video(begin(), max_frame_num_to_track=WARM_UP_FRAMES))
+        ready = clock()
+        with patch("sam2.sam2_video_predictor.load_video_frames", timed_loading):
+            state = begin(**task.options)
+        frames = (logits for _, _, logits in predictor.propagate_in_video(state))
+        return _store(task, ready, loaded[0] - ready, frames, clock)
+
+
+def _transformers(task: Task, clock: Clock) -> Result:
+    import torch
+    from transformers import Sam2VideoModel, Sam2VideoProcessor
+
+    tracker, (prompts, size) = _tracker(task), _prompts(task)
+    repository = tracker.published(tracker.options.model)[0]
+    model, processor = Sam2VideoModel.from_pretrained(repository), Sam2VideoProcessor.from_pretrained(repository)
+    ready = clock()
+    with torch.inference_mode():
+        images = [Image.open(path).convert("RGB") for path in sorted((task.folder / "stock").iterdir())]
+        session = processor.init_video_session(video=images)
+        loading = clock() - ready
+        numbers = list(range(1, len(prompts) + 1))
+        processor.add_inputs_to_inference_session(session, 0, numbers, input_boxes=[[list(box) for box in prompts]])
+        outputs = model.propagate_in_video_iterator(session, start_frame_idx=0)
+        frames = (processor.post_process_masks([item.pred_masks], [size], binarize=False)[0] for item in outputs)
+        return _store(task, ready, loading, frames, clock)
+
+
+def main(folder: Path) -> None:
+    warnings.simplefilter("ignore")
+    tasks, launched = pickle.loads((folder / "task").read_bytes())
+    results = []
+    for task in (Task(**values) for values in tasks):
+        contender = {"vtbench": _vtbench, "transformers": _transformers}.get(task.contender, _stock)
+        result = contender(task, lambda: time.time() - launched)
+        peaks = {"peak_host_bytes": peak_host_bytes(), "peak_gpu_bytes": Runtime(task.device).peak_gpu_bytes()}
+        results.append(vars(replace(result, **peaks)))
+    (folder / "result").write_bytes(pickle.dumps(results))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

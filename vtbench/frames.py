@@ -70,7 +70,7 @@ def _sharing(array: np.ndarray) -> Image.Image:
 
 
 def _pixels(image: Image.Image) -> np.ndarray:
-    """As `np.asarray`, which would hold Python's global lock for milliseconds and so stall the thread that feeds a GPU."""
+    """As `np.asarray`, which holds Python's global lock for milliseconds and stalls the thread that feeds a GPU."""
     padded = np.empty((image.height, image.width, 4), np.uint8)
     _sharing(padded).paste(image)
     return cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB)
@@ -193,7 +193,7 @@ class VideoFrames(Frames):
     @classmethod
     def of(cls, path: Path) -> "VideoFrames":
         with _open_video(path) as (container, stream):
-            check_size((stream.height, stream.width), path)
+            check_size((stream.codec_context.height, stream.codec_context.width), path)
             count = sum(1 for packet in container.demux(stream) if packet.size and not packet.is_discard)
         if not 0 < count <= limits.SEQUENCE_FRAMES:
             raise InputError(f"{path}: has {count:,} frames; a sequence has 1 to {limits.SEQUENCE_FRAMES:,}")
@@ -216,7 +216,7 @@ class VideoFrames(Frames):
 
     def _decode(self) -> Generator[tuple[int, Any], None, None]:
         with _open_video(self.path) as (container, stream):
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             yield from enumerate(container.decode(stream))
 
 

@@ -1,6 +1,7 @@
 """Finds trackers, datasets and trainers through entry points, and loads each only when it is used."""
 
 import importlib.util
+import os
 import sys
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -79,7 +80,7 @@ def create_tracker(spec: Spec, runtime: Runtime) -> BaseTracker:
     return tracker
 
 
-def open_dataset(spec: Spec | str, root: Path | str | None = None) -> Dataset:
+def open_dataset(spec: Spec | str, root: os.PathLike[str] | str | None = None) -> Dataset:
     spec = Spec.parse(spec) if isinstance(spec, str) else spec
     dataset = instantiate(plugin("dataset", spec.name, Dataset), spec.name.lower(), spec.values)
     dataset.root = Path(root).expanduser() if root is not None else default_root(dataset.name)

@@ -11,8 +11,6 @@ from vtbench.runtime import Runtime
 Stage = Callable[..., tuple[Tensor, ...]]
 """From tensors of one batch size to others. Keyword arguments are no tensors, and choose a variant."""
 
-BACKEND = "inductor"
-
 
 def has_fixed_shapes(runtime: Runtime) -> bool:
     return runtime.on_gpu or runtime.compiled
@@ -26,7 +24,7 @@ def accelerated(stage: Stage, runtime: Runtime) -> Stage:
 
 def _compiled(stage: Stage) -> Stage:
     """Batches are padded to a power of two, since each size takes a compilation."""
-    optimised = torch.compile(stage, backend=BACKEND, fullgraph=True, dynamic=False)
+    optimised = torch.compile(stage, fullgraph=True, dynamic=False)
 
     def call(*tensors: Tensor, **settings: Any) -> tuple[Tensor, ...]:
         count = len(tensors[0])

@@ -54,11 +54,14 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = 
     """
     if queries.requires_grad and queries.is_cpu and queries.dtype == torch.bfloat16 and bias is None:
         # Keeping the scores for the backward pass is four times faster than the CPU's fused kernel.
-        scores = (tile @ keys.mT for tile in (queries * queries.shape[3] ** -0.5).split(512, 2))
-        return torch.cat([functional.dropout(tile.softmax(-1), dropout) @ values for tile in scores], 2)
+        tiles = (tile @ keys.mT for tile in (queries * queries.shape[3] ** -0.5).split(512, 2))
+        return torch.cat([functional.dropout(tile.softmax(-1), dropout) @ values for tile in tiles], 2)
     if not _use_onednn(queries, keys, values) or keys.shape[2] < 1024 or dropout:
         mask = None if bias is None else bias[:, None, None].to(queries.dtype)
-        return functional.scaled_dot_product_attention(queries, keys, values, mask, dropout)
+        width = values.shape[3]
+        if queries.is_cpu and width < keys.shape[3]:  # The CPU's fused kernel takes equal widths only.
+            values = functional.pad(values, (0, keys.shape[3] - width))
+        return functional.scaled_dot_product_attention(queries, keys, values, mask, dropout)[..., :width]
     rows = max(_TILE_BYTES // (4 * keys.shape[2]) // 128, 1) * 128
     pack = torch.ops.mkldnn._reorder_linear_weight
     result = values.new_empty(queries.shape[0], queries.shape[2], queries.shape[1], values.shape[3]).transpose(1, 2)

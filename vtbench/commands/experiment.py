@@ -53,7 +53,7 @@ def run_experiment(path: PathLike, **overrides: Any) -> Tables:
     named = {plural.get(key.lower(), key.lower().replace("-", "_")): value for key, value in keys.items()}
     if len(named) < len(keys):
         raise InputError(f"{path}: a key is given twice, in two spellings")
-    experiment = validate(_Experiment, named, path)
+    experiment = validate(_Experiment, named, Path(path))
     options = experiment.model_dump(exclude_none=True)
     for key in {"data_root", "out"} & options.keys():
         options[key] = Path(path).parent / Path(options[key]).expanduser()

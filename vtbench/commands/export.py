@@ -28,7 +28,7 @@ def export(
 ) -> Tables:
     """Write a run's predictions in another toolkit's format, and return the table `exports`.
 
-    One tracker goes to `out` itself, and several into it, each under its name. A folder is zipped if `out` ends in `.zip`.
+    One tracker goes to `out` itself, and several into it. A folder is zipped if `out` ends in `.zip`.
     """
     form, target = get_format(format), Path(out).expanduser()
     selected = select_results(Path(run), as_list(tracker), dataset)

@@ -62,6 +62,11 @@ def import_(
         with progress_bar("sequences") as bar:
             scoring = bar.track(sequences, description="scoring")
             records = [_record(reader, item, data, manifest, allow_partial=allow_partial) for item in scoring]
+    if reader.saw_truth:
+        say(f"{tracker} was reset from the truth after failures, so tables show it as an oracle.")
+        manifest.settings.oracle = True
+        for record in records:
+            record.info.fingerprint = manifest.settings.fingerprint
     shelf = Shelf.of(folder, manifest)
     if not overwrite and check_settings(shelf, manifest):
         for item, record in zip(sequences, records, strict=True):

@@ -35,7 +35,8 @@ def _listing(kind: Kind, base: type, *, echo: bool) -> Tables:
         try:
             with explain(f"{kind} {name!r} cannot be described"):
                 cls = plugin(kind, name, base)
-                summary, values = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0], {}
+                summary = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
+                values: dict[str, object] = {}
                 for key, info in cls.Options.model_fields.items():
                     values[key] = info.get_default(call_default_factory=True, validated_data=values)
                     rows.append([key, "required" if info.is_required() else spell(values[key]), info.description or ""])

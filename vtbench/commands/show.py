@@ -117,7 +117,7 @@ class _Painter:
         return [Mark(self.styles[label].colour, t.boxes[row], Region.decode(t.masks[row], size)) for t, row in rows]
 
     def _path(self) -> np.ndarray:
-        """Where to magnify on each frame: at the first object's truth or, without labels, at the first tracker's box."""
+        """Where to magnify on each frame: the first object's truth or, without labels, the first tracker's box."""
         known = self.sequence.targets[0].boxes.copy()
         if self.sequence.truth == "none":
             track = next(iter(self.tracks.values()))[0]
@@ -132,7 +132,8 @@ def _write_video(images: Iterator[np.ndarray], path: Path, fps: float) -> None:
         stream = container.add_stream(
             "libx264", Fraction(fps).limit_denominator(1001), {"crf": "18", "preset": "veryfast"}
         )
-        stream.height, stream.width, stream.pix_fmt = first.shape[0], first.shape[1], "yuv420p"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = first.shape[0], first.shape[1], "yuv420p"
         for image in chain([first], images):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         container.mux(stream.encode())

@@ -30,6 +30,9 @@ class Reader(ABC):
     suffixes: tuple[str, ...] = ()
     """Of the files that are named after sequences. Without any, folders are."""
 
+    saw_truth = False
+    """Whether `fill` has found that the tracker was reset from the truth, which makes it an oracle."""
+
     def __init__(self, path: Path, *, soft: bool) -> None:
         self.path, self.soft = path, soft
 

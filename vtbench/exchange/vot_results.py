@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from vtbench.boxes import Size
-from vtbench.errors import InputError
 from vtbench.exchange.base import frame_size, object_name, placed, rows_for_lines, size_of, write_lines
 from vtbench.exchange.box_files import LineReader, box_lines
 from vtbench.files import slug
@@ -17,20 +16,15 @@ from vtbench.store.results import Results
 
 
 class VotReader(LineReader):
+    """A code after the first line is a miss."""
+
     suffixes = (".txt", ".bin")
 
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
         size = size_of(sequence)
         for track, path in self.files(sequence, tracks):
-            if path.suffix.lower() == ".bin":
-                raise InputError(
-                    f"{path}: is in the toolkit's binary format; have it write text (VOT_RESULTS_BINARY=0)"
-                )
             shapes = read_shapes(path, size)
-            if any(shape.code == FAILURE for shape in shapes):
-                raise InputError(
-                    f"{path}: the tracker was reset after a failure, which a one-pass protocol cannot score"
-                )
+            self.saw_truth |= any(shape.code == FAILURE for shape in shapes)
             for row, frame in enumerate(rows_for_lines(track, sequence, len(shapes), path)):
                 shape = shapes[frame]
                 track.boxes[row] = track.truth[row] if shape.code == INITIALISATION and not row else shape.box or np.nan

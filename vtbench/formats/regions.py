@@ -1,11 +1,13 @@
-"""The VOT toolkit's text format. A line is a code, a box, a polygon or a run-length mask."""
+"""The VOT toolkit's regions. A line is a code, a box, a polygon or a run-length mask."""
 
+import struct
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from vtbench import boxes
+from vtbench import boxes, limits
 from vtbench.boxes import Box, Size
 from vtbench.errors import InputError
 from vtbench.formats.text import Row, check_coordinates, read_rows
@@ -27,10 +29,35 @@ class Shape:
 
 def read_shapes(path: Path, size: Size | None) -> list[Shape]:
     """`size` is the frame's; without it, polygons keep only their boxes, and masks cannot be read."""
-    rows = read_rows(path)[1]
+    rows = _binary_rows(path) if path.suffix.lower() == ".bin" else read_rows(path)[1]
     if not rows:
         raise InputError(f"{path}: holds no regions")
     return [_mask(row, size) if row.fields[0][:1] == "m" else _outline(row, size) for row in rows]
+
+
+def _binary_rows(path: Path) -> list[Row]:
+    """The toolkit's default for results, as the lines that its text format would have."""
+    with path.open("rb") as file:
+
+        def take(layout: str) -> tuple[Any, ...]:
+            return struct.unpack(f"<{layout}", file.read(struct.calcsize(f"<{layout}")))
+
+        def fields() -> list[Any]:
+            (kind,) = take("B")
+            if kind == 3:
+                left, *rest, runs = take("hhHHH")
+                return [f"m{left}", *rest, *take(f"{runs}H")]
+            return list(take(f"{2 * take('H')[0]}f" if kind == 2 else ("I", "4f")[kind]))
+
+        try:
+            version, count = take("hI")
+            if version != 1 or count > limits.SEQUENCE_FRAMES:
+                raise InputError(f"{path}: not in version 1 of the VOT toolkit's binary format, or too long")
+            return [Row(path, line, list(map(str, fields())) or ["0"]) for line in range(1, count + 1)]
+        except (struct.error, IndexError) as error:
+            raise InputError(
+                f"{path}: truncated, or holds regions other than codes, boxes, polygons and masks"
+            ) from error
 
 
 def _outline(row: Row, size: Size | None) -> Shape:

@@ -47,7 +47,8 @@ def _split(line: str) -> list[str]:
 
 def read_rows(path: Path) -> tuple[Row | None, list[Row]]:
     """The last line above the numbers, which may be a header, and the rows of numbers."""
-    header, rows = None, []
+    header = None
+    rows: list[Row] = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         fields = _split(line)
         if not fields or (fields[0].startswith("#") and rows):

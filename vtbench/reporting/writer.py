@@ -21,7 +21,8 @@ _LIST = ".files"
 
 def write_report(sections: list[Section], out: Path, sources: Sources) -> None:
     styles = assign([tracker for section in sections for tracker in section.scores.trackers])
-    written, chapters, texts = [], [], {}
+    written, chapters = [], []
+    texts: dict[str, str] = {}
     for name, table in Tables.joined([section.tables for section in sections]).items():
         if len(table) or name in _ALWAYS:
             write_csv(table, out / f"{name}.csv")

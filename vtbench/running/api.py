@@ -57,7 +57,7 @@ def track(
     else:
         values = np.asarray(box, float)
         if values.shape != (4,) or not np.isfinite(values).all() or (values[2:] <= values[:2]).any():
-            raise InputError(f"the prompt box {box} is empty or is not (x0, y0, x1, y1)")
+            raise InputError(f"the prompt box {values.tolist()} is empty or is not (x0, y0, x1, y1)")
         start = Start(1, 0, 0, as_box(values))
     return follow(Clip(source, range(len(source)), [start], [tracker], size))
 

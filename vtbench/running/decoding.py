@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Hashable
+from collections.abc import Callable, Generator, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +28,7 @@ def decode_ahead(
     frames: Frames,
     span: range,
     size: Size | None,
-    preparers: dict[Hashable, Callable[[np.ndarray], Any]],
+    preparers: Mapping[Hashable, Callable[[np.ndarray], Any]],
     threads: int,
 ) -> Generator[Decoded, None, None]:
     """Each frame of `span`, decoded once and prepared once for each key. All must have `size`, if that is known."""

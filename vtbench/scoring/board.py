@@ -32,7 +32,7 @@ class Scored:
     def of(cls, tracker: str, info: Info, track: Track, protocol: Protocol, dataset: str) -> "Scored":
         counted, answered = protocol.counts(track, info, dataset), protocol.answered(track)
         rows = np.flatnonzero(counted & answered)
-        columns = {protocol.overlap, *(item.column for item in (*protocol.metrics, *protocol.curves))}
+        columns = {protocol.overlap, *(m.column for m in protocol.metrics), *(c.column for c in protocol.curves)}
         values = {name: protocol.values(name, track, info)[rows] for name in columns if len(rows)}
         return cls(tracker, info, track, rows, values, info.partial or bool((counted & ~answered).any()))
 

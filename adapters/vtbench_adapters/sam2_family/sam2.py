@@ -1,6 +1,6 @@
 """SAM 2.1 (Ravi et al., 2024)."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -23,7 +23,7 @@ class Sam2Options(EngineOptions):
 class Sam2(EngineTracker):
     """SAM 2.1, as its video predictor runs with post-processing on."""
 
-    Options = Sam2Options
+    Options: ClassVar[type[Sam2Options]] = Sam2Options
 
     @staticmethod
     def published(model: str) -> tuple[str, str]:

@@ -30,7 +30,8 @@ def _block(block: Any, x: Tensor) -> Tensor:
     if block.dim != block.dim_out:
         x = _pool(block.proj(normed))
     x = x + block.attn.proj(_attention(block, normed)[:, : x.shape[1], : x.shape[2]])
-    return x.add_(mlp(block.norm2(x), *block.mlp.layers, "gelu"))
+    widen, narrow = block.mlp.layers
+    return x.add_(mlp(block.norm2(x), widen, narrow, "gelu"))
 
 
 def _pool(x: Tensor) -> Tensor:

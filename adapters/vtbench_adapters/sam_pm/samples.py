@@ -64,7 +64,7 @@ _FLICKER = _Jitter(0.01, 0.01, 0.01)
 def augment(
     frames: list[np.ndarray], masks: np.ndarray, stage: int, random: np.random.Generator
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """Colour and flip are drawn once for the clip, a warp for each frame. `masks` is (frames, objects, height, width)."""
+    """Colour and flip are drawn once, and a warp for each frame. `masks` is (frames, objects, height, width)."""
     images = _recolour(
         [Image.fromarray(frame) for frame in frames], _STILL_JITTER if stage == 1 else _VIDEO_JITTER, random
     )

@@ -86,7 +86,7 @@ def module_weights(options: ModuleOptions) -> Path:
     path = local_file(options.checkpoint) if options.checkpoint else None
     if options.model != "large" and (path is None or _is_authors_module(path)):
         raise InputError(
-            f"the authors' pm.pth was trained against SAM's large encoder and fits no other. For model={options.model}, "
+            f"the authors' pm.pth was trained against SAM's ViT-L and fits no other. For model={options.model}, "
             "train a module with `vtbench train sam-pm`, and give checkpoint=PATH"
         )
     if path is None:

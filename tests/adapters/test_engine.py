@@ -1,0 +1,142 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import vtbench
+from tests import make
+from tests.seeded import save_engine_weights
+from vtbench.frames import resize_frame
+from vtbench.masks import Region
+from vtbench_adapters import compiling
+from vtbench_adapters.kernels import attend
+from vtbench_adapters.logits import fill_holes, resize_logits
+from vtbench_adapters.sam2_family.network import Network
+from vtbench_adapters.weights import read_checkpoint
+
+NAMES = "sam2", "samurai", "dam4sam"
+
+
+def agreement(first, second):
+    a, b = make.predictions(first), make.predictions(second)
+    assert a.keys() == b.keys()
+    pairs = [pair for key in a for pair in zip(a[key][1], b[key][1], strict=True)]
+    assert all(code for code, _ in pairs[:3])
+    return np.mean([Region.decode(x, make.SIZE).iou(Region.decode(y, make.SIZE)) for x, y in pairs])
+
+
+def test_results_do_not_depend_on_company_or_order(seeded_weights, mask_data, monkeypatch):
+    passes, encode = [], Network.encode
+    monkeypatch.setattr(Network, "encode", lambda self, images: passes.append(len(images)) or encode(self, images))
+    trackers = [f"{name}:{seeded_weights}" for name in NAMES]
+    make.run(trackers, mask_data, "davis", out="together")
+    assert sum(passes) == 12
+    for sequence in "ab":
+        for tracker in trackers:
+            make.run(tracker, mask_data, "davis", sequence=sequence, out="alone")
+    assert make.predictions("together") == make.predictions("alone")
+
+
+@pytest.mark.parametrize(
+    "options", [{"batch_size": 8}, {"batch_size": 3, "compile": True}], ids=["batched", "fixed shapes"]
+)
+@pytest.mark.parametrize("model", ["tiny", "ti_1"])
+def test_padding_is_masked(seeded_weights, model, options, monkeypatch):
+    monkeypatch.setattr(compiling.torch, "compile", lambda function, **_: function)
+    trackers = [f"{name}:{seeded_weights}" for name in NAMES]
+    if model != "tiny":
+        trackers = [f"efficienttam:model={model},image_size=64,checkpoint={save_engine_weights('e.pt', model)}"]
+    root = make.mask_dataset(Path("data"), late=2)
+    make.run(trackers, root, "davis", out="plain")
+    assert set(make.run(trackers, root, "davis", **options).timing["mode"]) == {"batched"}
+    assert agreement("plain", "run") > 0.999
+
+
+def test_the_python_api(seeded_weights, box_data):
+    assert vtbench.check_tracker(f"samurai:{seeded_weights}", device="cpu").failed.empty
+    tracker = vtbench.load_tracker(f"sam2:{seeded_weights}", device="cpu")
+    paths = sorted((box_data / "a/img").iterdir())
+    from_paths = list(vtbench.track(tracker, paths, box=(4, 6, 16, 16)))
+    from_arrays = list(vtbench.track(tracker, [np.asarray(Image.open(path)) for path in paths], box=(4, 6, 16, 16)))
+    assert len(from_paths) == 6
+    assert all(
+        a.mask.shape == make.SIZE and (a.mask == b.mask).all() for a, b in zip(from_paths, from_arrays, strict=True)
+    )
+
+
+@pytest.mark.reference
+@pytest.mark.weights
+@pytest.mark.parametrize("name", NAMES)
+def test_traces(reference, name):
+    trace = json.loads((reference / f"reference/traces/ball1-every3.{name}.json").read_text())
+    tracker = vtbench.load_tracker(f"{name}:model=tiny,image_size=512", device="cpu")
+    found = vtbench.track(
+        tracker, [reference / "data" / frame["image"] for frame in trace["frames"]], box=trace["prompt"]["box"]
+    )
+    expected = (
+        Region.decode(frame["mask"]["counts"].encode(), tuple(frame["mask"]["size"])) for frame in trace["frames"]
+    )
+    assert np.mean([prediction.region.iou(mask) for prediction, mask in zip(found, expected, strict=True)][1:]) >= 0.999
+
+
+@given(st.integers(0, 10**6), st.tuples(*[st.integers(1, 300)] * 2))
+def test_resizing_equals_torchs_and_pillows(seed, size):
+    random = np.random.default_rng(seed)
+    logits = random.normal(-9, 1, (32, 32)).astype(np.float32)
+    logits[tuple(slice(start, start + random.integers(1, 16)) for start in random.integers(0, 32, 2))] += 10
+    expected = torch.nn.functional.interpolate(torch.from_numpy(logits)[None, None], size, mode="bilinear")[
+        0, 0
+    ].numpy()
+    assert (resize_logits(logits, size)[0].full() == (expected > 0))[abs(expected) > 1e-4].all()
+    frame = random.integers(0, 256, (20, 30, 3), np.uint8)
+    assert (resize_frame(frame, size, Image.Resampling.BICUBIC) == Image.fromarray(frame).resize(size[::-1])).all()
+
+
+def test_only_small_holes_are_filled():
+    logits = np.ones((10, 10), np.float32)
+    logits[1:3, 1:5] = logits[5:8, 5:8] = -1
+    assert (fill_holes(logits, 8) <= 0).sum() == 9
+
+
+def test_tiled_attention_is_attention():
+    torch.manual_seed(0)
+    queries, keys, values, bias = (
+        torch.randn(shape) for shape in ((2, 1, 300, 32), (2, 1, 9000, 32), (2, 1, 9000, 8), (2, 9000))
+    )
+    expected = (queries @ keys.mT / 32**0.5 + bias[:, None, None]).softmax(-1) @ values
+    with torch.no_grad():
+        torch.testing.assert_close(attend(queries, keys, values, bias), expected)
+
+
+class Payload:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+@pytest.mark.parametrize("fault", ["code", "pickle", "truncated", "other model"])
+def test_bad_checkpoints_are_refused_and_run_no_code(seeded_weights, fault):
+    whole = Path(seeded_weights.rpartition("=")[2])
+    if fault == "code":
+        torch.save({"model": Payload()}, "w.pt")
+    elif fault == "other model":
+        Path("w.pt").symlink_to(whole)
+    else:
+        Path("w.pt").write_bytes(pickle.dumps(Payload(), 2) if fault == "pickle" else whole.read_bytes()[:100_000])
+    with pytest.raises(vtbench.InputError, match=r"w\.pt: (not a readable checkpoint|holds SAM 2's tiny model)"):
+        vtbench.load_tracker("sam2:checkpoint=w.pt", device="cpu")
+    assert not Path("ran").exists()
+
+
+def test_a_configuration_beside_the_tensors_is_ignored():
+    from omegaconf import OmegaConf
+
+    torch.save(
+        {"cfg": OmegaConf.create({"a": [1, 2.0], "b": {"c": "d"}}), "model_state_dict": {"w": torch.ones(1)}}, "pm.pth"
+    )
+    assert read_checkpoint(Path("pm.pth"))["model_state_dict"] == {"w": 1}

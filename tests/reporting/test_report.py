@@ -1,0 +1,129 @@
+import csv
+import shutil
+import subprocess
+from pathlib import Path
+
+import av
+import pandas as pd
+import pytest
+from PIL import Image
+
+import vtbench
+from tests import make
+
+NAMES = ["<script>alert(1)", "a&b_c", "100% $x^$", "=1+2", "é#~{x}", "[plain]"]
+LABEL = "=<img src=x onerror=alert(2)> & _50% \\relax $\\bad$"
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    root, where = make.box_dataset(folder / "data", NAMES), {"out": folder / "run"}
+    make.run(["static", make.tracker("Bright")], root, **where)
+    vtbench.export(folder / "run", format="boxes", tracker="static", out=folder / "boxes")
+    vtbench.import_(folder / "boxes", format="boxes", tracker=LABEL, dataset="otb", data_root=root, **where)
+    return folder / "run/report"
+
+
+def test_the_page_in_a_browser(report):
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        page, events = playwright.chromium.launch(executable_path=chromium).new_page(), []
+        for event in ("console", "pageerror", "dialog", "request"):
+            page.on(event, lambda item: events.append(getattr(item, "url", item)))
+        page.goto((report / "index.html").as_uri())
+        assert "Bright is better than static on average" not in page.inner_text(".verdict")  # Holm, over three pairs.
+        assert "by Bright, on 6 of the 6 sequences" in page.inner_text(".verdict")
+        assert LABEL in page.inner_text(".heat thead")
+        assert sorted(page.locator(".heat tbody td:nth-child(2)").all_inner_texts()) == sorted(NAMES)
+        for descending in (False, True):
+            page.click(".summary th:nth-child(5) button")
+            means = [float(text) for text in page.locator(".summary td:nth-child(5)").all_inner_texts()]
+            assert means == sorted(means, reverse=descending) != sorted(means, reverse=not descending)
+        page.click(".heat a:text('a&b_c')")
+        assert page.inner_text("article:target h3").startswith("a&b_c")
+        assert page.locator("article:target polyline").count() == 3
+        assert page.locator("article:target img").count() == 1
+        assert page.evaluate("[...document.links].every(a => document.getElementById(a.hash.slice(1)))")
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert events == [(report / "index.html").as_uri()]
+
+
+@pytest.mark.skipif(
+    not shutil.which("pdflatex") or not shutil.which("pdftotext"), reason="needs pdflatex and pdftotext"
+)
+def test_the_latex_tables_compile_and_names_stay_text_in_them_and_in_plots(report):
+    tables = "".join(f"\\input{{{path}}}\\clearpage\n" for path in report.glob("*.tex"))
+    Path("t.tex").write_text(
+        f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}{tables}\\end{{document}}"
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], check=True, capture_output=True)
+    text = {
+        pdf.name: subprocess.check_output(["pdftotext", pdf, "-"], text=True)
+        for pdf in [Path("t.pdf"), *report.glob("*.pdf")]
+    }
+    assert "onerror=alert(2)" in text["t.pdf"]
+    assert all(name in text["iou-per-frame-1.pdf"] for name in [*NAMES, LABEL])
+
+
+def test_names_stay_text_in_csv_and_markdown(report):
+    for path in report.glob("*.csv"):
+        assert not [cell for row in csv.reader(path.read_text().splitlines()) for cell in row if cell.startswith("=")]
+    assert set(pd.read_csv(report / "sequences.csv")["sequence"]) == {f"'{n}" if n[0] == "=" else n for n in NAMES}
+    assert "<" not in (report / "report.md").read_text()
+
+
+def test_a_report_needs_no_dataset_unless_the_protocol_does(mask_data):
+    make.run("static", mask_data, "davis", report=True)
+    mask_data.rename("moved")
+    Path("run/report/mine.txt").write_text("kept")
+    assert len(vtbench.report("run", protocol="otb").sequences) == 3
+    assert not Path("run/report/boxes-jf.png").exists()
+    assert Path("run/report/mine.txt").exists()
+    with pytest.raises(vtbench.InputError, match="no davis data here"):
+        vtbench.report("run", protocol="vcod")
+    assert len(vtbench.report("run", protocol="vcod", data_root="moved").sequences) == 3
+
+
+def test_several_runs_and_datasets_stand_in_one_report(box_data, mask_data):
+    make.run("static", box_data, out="one")
+    make.run("static", box_data, out="two", sequence="a")
+    make.run("static", mask_data, "davis", out="two")
+    tables = vtbench.report(["one", "two"], out="both")
+    assert set(tables.summary["tracker"]) == {"static [one]", "static [two]", "static"}
+    assert list(tables.pairs["sequences"]) == [1]
+    assert "not all scored on the same sequences" in Path("both/report.md").read_text()
+
+
+def test_breaking_points():
+    tables = vtbench.run("static", "synthetic:factor=speed,frames=2,clips=1", out="run")
+    assert list(tables.factors["level"]) == [0.25, 0.5, 1, 2, 4, 8]
+    assert tables.breaking_points["breaks_at"].item() == tables.factors.query("mean < 0.5")["level"].iloc[0] > 0.25
+    assert Path("run/report/factors.pdf").exists()
+
+
+def test_published_figures_stand_beside_the_same_sequences_and_protocol_only():
+    image = '{{"image_file_name": "{}.png", "annotations": [{{"bbox_xyxy": [0, 0, 2, 2]}}]}}'
+    clip = f'{{"subdb_name": "blue", "images": [{image.format(1)}, {image.format(2)}]}}'
+    path = make.write(
+        Path("d/FMOX_All4.json"), f'{{"databases": [{{"dataset_name": "FMOv2", "sub_datasets": [{clip}]}}]}}'
+    )
+    vtbench.import_(path, format="fmox", tracker="mine", dataset="fmox", data_root="d", report=False)
+    sequences = vtbench.report(published=True).sequences
+    assert list(sequences["sequence"]) == ["blue"] * 5
+    assert sequences["tracker"].str.endswith("(published)").sum() == 4
+    assert len(vtbench.report(published=True, protocol="fmox-best").sequences) == 1
+
+
+def test_show(cli, mask_data):
+    make.run(["static", make.tracker("Bright", "masks=true")], mask_data, "davis")
+    assert cli("show", "run").code == 2
+    assert cli("show", "run", "--sequence", "b", "--zoom").code == 0
+    with av.open("run/show/b.mp4") as container:
+        assert [frame.width > 1280 for frame in container.decode(video=0)] == [True] * 6
+    assert cli("show", "run", "--sequence", "a", "--overlay", "--out", "sheet.png").code == 0
+    colours = {colour for _, colour in Image.open("sheet.png").getcolors(2**24)}
+    assert {(0x00, 0x72, 0xB2), (0x77, 0x77, 0x77)} < colours

@@ -1,0 +1,62 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import vtbench
+from tests import make
+from vtbench.store.record import Record
+
+VERSION_1 = Path(__file__).parent / "version-1"
+in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+def test_a_run_of_format_version_1_opens_whole():
+    shutil.copytree(VERSION_1 / "run", "run")
+    tables = vtbench.report("run")
+    expected = pd.read_csv(VERSION_1 / "sequences.csv")
+    pd.testing.assert_frame_equal(tables.sequences[list(expected)], expected, check_dtype=False)
+    assert list(tables.failures["cause"]) == ["RuntimeError: out of cheese"]
+    assert list(tables.timing["frames"]) == [6, 12]
+    assert vtbench.compare(VERSION_1 / "baseline.json", "run:static", max_drop=0).failed.empty
+    vtbench.export("run", format="masks", tracker="static", out="out")
+    again = vtbench.import_("out", format="masks", tracker="t", dataset="davis", data_root=make.mask_dataset(Path("d")))
+    assert list(again.sequences["jf"]) == pytest.approx(list(expected.query("tracker == 'static'")["jf"]))
+
+
+def test_a_newer_format_is_refused():
+    shutil.copytree(VERSION_1 / "run", "run")
+    path = Path("run/predictions/davis/static/manifest.json")
+    path.write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(vtbench.InputError, match="from a newer vtbench"):
+        vtbench.report("run")
+
+
+def sample():
+    return sorted(VERSION_1.glob("run/predictions/davis/static/*.parquet"))[1]
+
+
+@in_one_folder
+@given(arrays(float, (6, 4)), st.lists(st.none() | st.binary(max_size=9), min_size=6, max_size=6), st.text())
+def test_a_record_reads_back_as_written(boxes, masks, name):
+    record = Record.read(sample())
+    record.tracks[1].boxes, record.tracks[1].masks, record.info.sequence = boxes, masks, name
+    record.write(Path("r.parquet"))
+    again = Record.read(Path("r.parquet"))
+    np.testing.assert_array_equal(again.tracks[1].boxes, boxes)
+    assert (again.info, again.tracks[1].masks, again.tracks[0].masks) == (record.info, masks, record.tracks[0].masks)
+
+
+@in_one_folder
+@given(st.floats(0, 0.999))
+def test_a_record_cut_anywhere_is_refused(share):
+    data = sample().read_bytes()
+    Path("r.parquet").write_bytes(data[: int(share * len(data))])
+    with pytest.raises(vtbench.InputError, match="truncated or damaged"):
+        Record.read(Path("r.parquet"))

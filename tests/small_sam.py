@@ -25,4 +25,6 @@ def save_weights():
 def train(out, steps, options="augment=false", **more):
     spec = f"sam-pm:{OPTIONS},batch_size=1,attention_dropout=0,learning_rate=1e-3,save_every=1,{options}"
     with shrunken():
-        return vtbench.train(spec, "demo:frames=3", sequence="rolling", steps=steps, out=out, device="cpu", **more).log
+        return vtbench.train(
+            spec, "demo:frames=3", sequence="rolling", steps=steps, out=out, **{"device": "cpu"} | more
+        ).log

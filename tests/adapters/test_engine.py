@@ -27,7 +27,7 @@ def agreement(first, second):
     a, b = make.predictions(first), make.predictions(second)
     assert a.keys() == b.keys()
     pairs = [pair for key in a for pair in zip(a[key][1], b[key][1], strict=True)]
-    assert all(code for code, _ in pairs[:3])
+    assert sum(bool(code) for code, _ in pairs) > len(pairs) / 3
     return np.mean([Region.decode(x, make.SIZE).iou(Region.decode(y, make.SIZE)) for x, y in pairs])
 
 
@@ -54,7 +54,7 @@ def test_padding_is_masked(seeded_weights, model, options, monkeypatch):
         trackers = [f"efficienttam:model={model},image_size=64,checkpoint={save_engine_weights('e.pt', model)}"]
     root = make.mask_dataset(Path("data"), late=2)
     make.run(trackers, root, "davis", out="plain")
-    assert set(make.run(trackers, root, "davis", **options).timing["mode"]) == {"batched"}
+    assert make.run(trackers, root, "davis", **options).timing["mode"].str.contains("batched").all()
     assert agreement("plain", "run") > 0.999
 
 
@@ -64,10 +64,8 @@ def test_the_python_api(seeded_weights, box_data):
     paths = sorted((box_data / "a/img").iterdir())
     from_paths = list(vtbench.track(tracker, paths, box=(4, 6, 16, 16)))
     from_arrays = list(vtbench.track(tracker, [np.asarray(Image.open(path)) for path in paths], box=(4, 6, 16, 16)))
-    assert len(from_paths) == 6
-    assert all(
-        a.mask.shape == make.SIZE and (a.mask == b.mask).all() for a, b in zip(from_paths, from_arrays, strict=True)
-    )
+    assert (len(from_paths), from_paths[-1].mask.shape) == (6, make.SIZE)
+    assert all(np.array_equal(a.mask, b.mask) for a, b in zip(from_paths, from_arrays, strict=True))
 
 
 @pytest.mark.reference

@@ -72,7 +72,7 @@ def test_an_installed_package_and_a_broken_one(box_data, seeded_weights):
     assert "No module named 'nowhere'" in listing
     assert cli("run", "--tracker", "broken", "--dataset", "demo").returncode == 2
     assert cli("trackers", "check", "template").returncode == 0
-    trackers = ["--tracker", f"confident:{seeded_weights},min_iou=-1|2", "--tracker", f"sam2:{seeded_weights}"]
+    trackers = ["--tracker", f"confident:{seeded_weights},min_iou=0|2", "--tracker", f"sam2:{seeded_weights}"]
     assert (
         cli("run", *trackers, "--dataset", "otb", "--data-root", "boxes", "--sequence", "a", "--no-report").returncode
         == 0

@@ -116,7 +116,8 @@ def test_a_truncated_file_is_named_and_made_again(cli, box_data, name):
 def test_sweeps_and_experiment_files(cli, box_data):
     make.write(
         Path("plans/e.toml"),
-        f'dataset = "otb"\ndata_root = "../boxes"\ntracker = ["{BRIGHT}:shift=0|1", {{name = "{BRIGHT}", shift = [2, 3]}}]',
+        f'dataset = "otb"\ndata_root = "../boxes"\n'
+        f'tracker = ["{BRIGHT}:shift=0|1", {{name = "{BRIGHT}", shift = [2, 3]}}]',
     )
     assert cli("run", "plans/e.toml", "--sequence", "a", "--out", "run").code == 0
     table = pd.read_csv("run/report/sequences.csv").set_index("tracker")["iou"]
@@ -188,7 +189,8 @@ def test_only_networks_import_torch(box_data):
     code = (
         "import sys, vtbench as v; from vtbench.cli import main;"
         "v.run('static', 'otb', data_root='boxes', out='r'); v.compare('r', 'r'); v.trackers(); v.datasets();"
-        "v.export('r', format='boxes', out='e'); v.import_('e', format='boxes', tracker='t', dataset='otb', data_root='boxes');"
+        "v.export('r', format='boxes', out='e');"
+        "v.import_('e', format='boxes', tracker='t', dataset='otb', data_root='boxes');"
         "assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

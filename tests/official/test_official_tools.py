@@ -151,7 +151,7 @@ def test_vot(seed, kind):
             held = accuracy.gather_overlaps(found, truth, **rules, ignore_invisible=True, threshold=0)[0].mean()
             tracked, drifted, missed, _, _ = count_frames(found, truth, (WIDTH, HEIGHT))
             theirs.append((quality, held, tracked / (tracked + drifted + missed)))
-    assert list(ours.values()) == pytest.approx(np.mean(theirs, 0), abs=1e-6)
+    assert list(ours.values()) == pytest.approx(np.mean(theirs, 0).tolist(), abs=1e-6)
 
 
 def random_davis(seed, void):

@@ -27,7 +27,8 @@ def test_a_run_that_is_killed_at_random_moments(expected):
     kept = {}
 
     def nothing_is_lost_or_redone():
-        assert kept.items() <= (now := make.stored("run")).items()
+        now = make.stored("run")
+        assert kept.items() <= now.items()
         kept.update(now)
 
     def finished():

@@ -94,6 +94,8 @@ def connect(address: str, device: str) -> Iterator[Cluster]:
         raise InputError("--ray needs the extra: install vtbench with `pip install '.[ray]'` in its folder") from error
     joined = ray.is_initialized()
     if not joined:
+        if address == "local":  # Ray would start a cluster, which probes cloud metadata services.
+            raise InputError("--ray takes the address of a running cluster; for this machine's GPUs, use --device all")
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False)

@@ -89,7 +89,8 @@ def _share(passes: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray],
 
 
 def _accuracy(overlaps: np.ndarray) -> float:
-    return float(overlaps[overlaps > 0].mean()) if (overlaps > 0).any() else 0.0
+    """Over the frames with any overlap and, as the toolkit has it, the first frame's zero."""
+    return float(np.nansum(overlaps) / (np.count_nonzero(overlaps > 0) + 1))
 
 
 def _robustness(overlaps: np.ndarray) -> float:

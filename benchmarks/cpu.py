@@ -15,7 +15,7 @@ from benchmarks.contenders import Result, Task, measure
 from tests.seeded import save_engine_weights
 from vtbench.reporting.tables import Display, Number
 from vtbench.runtime import Runtime, cpu_name
-from vtbench_adapters.kernels import linear
+from vtbench_adapters.kernels import SkipInitialisation, linear
 from vtbench_adapters.sam2_family.architectures import build
 from vtbench_adapters.sam2_family.attention import Bank
 from vtbench_adapters.sam2_family.network import Network
@@ -50,10 +50,12 @@ def product_rate() -> float:
 @cache
 def operations(model: str, size: int) -> tuple[float, float]:
     """The FLOP of vtbench's products for a frame: once for the encoder, and once for each track."""
-    runtime = Runtime("cpu")
+    runtime = Runtime("cpu", "float32")
     runtime.device = "meta"
+    with SkipInitialisation():
+        modules = build(model, size)
     with torch.device("meta"), torch.no_grad():
-        network, counts = Network(build(model, size), None, runtime), []
+        network, counts = Network(modules, None, runtime), []
         tokens, flags = (size // 16) ** 2, torch.ones(1, dtype=torch.bool)
         bank = Bank(
             torch.ones(1, 7, tokens, 64), torch.ones(1, 7, dtype=torch.long), torch.ones(1, 10, 256), torch.ones(1, 10)
@@ -122,8 +124,8 @@ def main(scratch: Path, size: int, wanted: list[str]) -> None:
             peak = short + (long - short) * (PROJECTED - clip.frames) / (longer.frames - clip.frames)
             notes.append(
                 f"Peak memory with tiny on {clip.frames} and {longer.frames} frames: stock {short / 1e9:.2f} and "
-                f"{long / 1e9:.2f} GB, so {peak / 1e9:.1f} on {PROJECTED}; vtbench {ours.peak_host_bytes / 1e9:.2f} and "
-                f"{ours_longer.peak_host_bytes / 1e9:.2f} GB, {ours_longer.peak_host_bytes / peak:.2f} of that."
+                f"{long / 1e9:.2f} GB, so {peak / 1e9:.1f} on {PROJECTED}; vtbench {ours.peak_host_bytes / 1e9:.2f} "
+                f"and {ours_longer.peak_host_bytes / 1e9:.2f} GB, {ours_longer.peak_host_bytes / peak:.2f} of that."
             )
     head = ["case", "stock s", "vtbench s", "ratio", "mask IoU", "stock GB", "vtbench GB", "share of rate"]
     print(Display("cpu", f"Seconds a frame at {size} px", head, rows, notes).markdown())

@@ -176,7 +176,7 @@ def overlap_grid(scores: Scores, series: list[Series], styles: Styles) -> Figure
         rules += [corner + size * frame, corner + size * np.array([[0, 0.5], [1, 0.5]])]
         for tracker, (frames, overlaps) in item.lines.items():
             lines[tracker].append(corner + size * np.stack([frames / item.last, overlaps], 1))
-        axes.text(x, y + size[1] + 0.04 / row_height, short(item.title, 112 // across), size=7)
+        axes.text(x, y + size[1] + 0.04 / row_height, short(item.title, 88 // across), size=7)
         axes.text(x + size[0], y - 0.02, str(item.last), size=6, ha="right", va="top")
         for level in (0, 1) if index % across == 0 else ():
             axes.text(x - 0.02, y + level * size[1], str(level), size=6, ha="right", va="center")

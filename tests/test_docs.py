@@ -1,0 +1,69 @@
+"""The manual's commands. Those in `sh` blocks are run; those in `console` blocks need real data or hardware."""
+
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+import typer
+
+from tests import make
+from tests.datasets.test_users_files import video
+from vtbench.cli.app import app
+from vtbench.commands.experiment import _Experiment
+from vtbench.commands.run import _specs
+from vtbench.options import Spec
+from vtbench.registry import instantiate, open_dataset, plugin
+from vtbench.trainer import Trainer
+
+PAGES = [make.ROOT / "README.md", *sorted((make.ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def commands(page, language):
+    lines = "".join(blocks(page, language)).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("vtbench ")]
+
+
+def pages_with(language):
+    return pytest.mark.parametrize("page", [page for page in PAGES if commands(page, language)], ids=lambda p: p.name)
+
+
+@pytest.fixture(autouse=True)
+def workspace(own_folder):
+    shutil.copytree(make.ROOT / "examples", "examples")
+    video(Path("clip.mp4"))
+
+
+@pages_with("sh")
+def test_commands_run(cli, page):
+    for arguments in commands(page, "sh"):
+        outcome = cli(*arguments)
+        assert outcome.code == 0, (arguments, outcome.err)
+
+
+@pages_with("console")
+def test_the_other_commands_have_valid_options(page):
+    for arguments in commands(page, "console"):
+        command = typer.main.get_command(app)
+        while hasattr(command, "commands"):
+            command = command.commands[arguments.pop(0)]
+        given = command.make_context(command.name, arguments).params
+        if command.name == "run" and not given["file"]:
+            assert _specs(list(given["tracker"]), model=given["model"], image_size=given["image_size"])
+            assert open_dataset(given["dataset"])
+        if command.name == "train":
+            spec = Spec.parse(given["trainer"])
+            assert instantiate(plugin("trainer", spec.name, Trainer), spec.name, spec.values)
+
+
+def test_experiment_files_and_links():
+    for page in PAGES:
+        assert all(_Experiment(**tomllib.loads(block)) for block in blocks(page, "toml"))
+        for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+            assert (page.parent / link).exists(), (page, link)

@@ -11,6 +11,7 @@ from vtbench_adapters.sam_pm import sam
 
 ENCODER = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1, "global_attn_indexes": []}
 OPTIONS = "model=base,sam_checkpoint=sam.safetensors"
+TRAINER = f"sam-pm:{OPTIONS},batch_size=1,attention_dropout=0,learning_rate=1e-3,save_every=1"
 
 
 def shrunken():
@@ -23,7 +24,7 @@ def save_weights():
 
 
 def train(out, steps, options="augment=false", **more):
-    spec = f"sam-pm:{OPTIONS},batch_size=1,attention_dropout=0,learning_rate=1e-3,save_every=1,{options}"
+    spec = f"{TRAINER},{options}"
     with shrunken():
         return vtbench.train(
             spec, "demo:frames=3", sequence="rolling", steps=steps, out=out, **{"device": "cpu"} | more

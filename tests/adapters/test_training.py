@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -21,6 +22,10 @@ def sam_weights(own_folder):
 def same_weights(first, second):
     a, b = (torch.load(f"{folder}/pm.pth")["model_state_dict"] for folder in (first, second))
     return all(torch.equal(a[name], b[name]) for name in a)
+
+
+def steps_done(folder):
+    return len(torch.load(f"{folder}/pm.pth")["log"]) if Path(folder, "pm.pth").exists() else 0
 
 
 def test_the_loss_falls_while_sam_stays_frozen_and_the_result_tracks(monkeypatch):
@@ -62,7 +67,7 @@ def test_a_training_that_is_killed_or_interrupted():
     done = [0]
 
     def no_step_is_lost():
-        done.append(len(torch.load("out/pm.pth")["log"]) if Path("out/pm.pth").exists() else 0)
+        done.append(steps_done("out"))
         assert done[-1] >= done[-2]
 
     def finished():
@@ -70,14 +75,16 @@ def test_a_training_that_is_killed_or_interrupted():
         done.append(0)
 
     kill_at_random_moments(small_sam.train, ("out", 3), Path("out"), 3, no_step_is_lost, finished)
-    code = (
-        f"import sys; sys.path.append({str(make.ROOT)!r}); from tests import small_sam; small_sam.train('stopped', 3)"
-    )
-    process = subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL)
-    while not Path("stopped/pm.pth").exists() and process.poll() is None:
-        time.sleep(0.01)
-    process.send_signal(signal.SIGINT)
-    assert process.wait() == -signal.SIGINT
+    code = "from tests import small_sam; from vtbench.cli import main\nwith small_sam.shrunken(): main()"
+    options = "--dataset demo:frames=3 --sequence rolling --steps 3 --device cpu --out stopped"
+    command = [sys.executable, "-c", code, "train", f"{small_sam.TRAINER},augment=false", *options.split()]
+    for steps, number in enumerate((signal.SIGINT, signal.SIGTERM), 1):
+        process = subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(make.ROOT)}, stderr=subprocess.PIPE)
+        while steps_done("stopped") < steps and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(number)
+        assert b"Traceback" not in process.communicate()[1]
+        assert process.returncode == 128 + number
     small_sam.train("stopped", 3)
     assert same_weights("whole", "stopped")
 
@@ -89,3 +96,10 @@ def test_a_module_fits_only_its_own_encoder():
     torch.save(contents, "out/pm.pth")
     with small_sam.shrunken(), pytest.raises(vtbench.InputError, match="fits only the encoder"):
         vtbench.load_tracker(f"sam-pm:{small_sam.OPTIONS},checkpoint=out/pm.pth", device="cpu")
+
+
+def test_a_truncated_checkpoint_is_named_and_kept():
+    make.write(Path("out/pm.pth"), "PK")
+    with pytest.raises(vtbench.InputError, match=r"pm\.pth: not a readable checkpoint.*--overwrite"):
+        small_sam.train("out", 1)
+    assert Path("out/pm.pth").read_text() == "PK"

@@ -3,9 +3,11 @@
 import os
 import resource
 import signal
+import struct
 import subprocess
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -92,3 +94,30 @@ def test_a_folder_that_cannot_be_written(box_data, fault):
     assert make.stored("run") == before
     assert not list(Path("run").rglob(".*.parquet"))
     assert make.run("static", box_data).summary["complete"].all()
+
+
+@pytest.mark.parametrize("kind", ["image", "json", "archive"])
+def test_input_past_a_limit_is_refused_under_a_memory_cap(box_data, kind):
+    if kind == "image":
+        path, format = Path("theirs/a/0002.bmp"), "masks"
+        make.save(make.picture((0, 0, 1, 1)), path)
+        path.write_bytes(path.read_bytes()[:18] + struct.pack("<ii", 40_000, 40_000) + path.read_bytes()[26:])
+    elif kind == "json":
+        path, format = make.write(Path("theirs.json"), "{"), "fmox"
+        os.truncate(path, 4 * 2**30)
+    else:
+        path, format = Path("theirs.zip"), "boxes"
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("a.txt", "1")
+            archive.filelist[0].file_size = 2**40
+    options = f"import {path.parts[0]} --format={format} --tracker=t --dataset=otb --data-root=boxes"
+    process = subprocess.run(
+        [sys.executable, "-m", "vtbench", *options.split()],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30)),
+    )
+    assert (process.returncode, f"{path}: " in process.stderr, "the limit of" in process.stderr) == (2, True, True), (
+        process.stderr
+    )

@@ -99,6 +99,8 @@ def test_nan_is_a_frame_without_labels():
         ([*ROWS[:2], (1, 2, 3), *ROWS[3:]], "line 3: expected 4 numbers"),
         ([*ROWS[:2], (1, 2, "x", 4), *ROWS[3:]], "line 3: expected numbers"),
         ([*ROWS[:2], (9, 9, -3, 4), *ROWS[3:]], "line 3: the box has a negative width"),
+        ([("n/a", 2, 3, 4), *ROWS[1:]], "line 1: expected numbers"),
+        ([("1.020;6,5;12;10",), *ROWS[1:]], "1.020 is ambiguous"),
         ([], "holds no boxes"),
     ],
 )

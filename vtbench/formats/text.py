@@ -11,6 +11,7 @@ from vtbench.errors import InputError
 from vtbench.files import read_text
 
 _NUMBER = re.compile(r"m?[-+\u2212]?(\d|\.\d|nan$|inf)", re.IGNORECASE)
+_THOUSANDS = re.compile(r"(?:^|[;\t])([1-9]\d{0,2}[.,]\d{3})(?=[;\t]|$)", re.MULTILINE)
 _COLUMN_NAMES = {
     "x": ("x", "x0", "x1", "xmin", "left", "xtl", "bbleft"),
     "y": ("y", "y0", "y1", "ymin", "top", "ytl", "bbtop"),
@@ -49,11 +50,14 @@ def read_rows(path: Path) -> tuple[Row | None, list[Row]]:
     """The last line above the numbers, which may be a header, and the rows of numbers."""
     header = None
     rows: list[Row] = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    text = read_text(path)
+    if re.search(r"\d\.\d", text) and re.search(r"\d,\d", text) and (grouped := _THOUSANDS.search(text)):
+        raise InputError(f"{path}: has both commas and points in its numbers, so {grouped[1]} is ambiguous")
+    for number, line in enumerate(text.splitlines(), 1):
         fields = _split(line)
         if not fields or (fields[0].startswith("#") and rows):
             continue
-        if rows or _NUMBER.match(fields[0]):
+        if rows or _NUMBER.match(fields[0]) or 2 * sum(bool(_NUMBER.match(field)) for field in fields) > len(fields):
             rows.append(Row(path, number, fields))
         else:
             header = Row(path, number, fields)

@@ -157,7 +157,9 @@ def _moved_frames(old: SequenceScores, new: SequenceScores) -> str:
         before, after = (np.frombuffer(bytes.fromhex(side.overlaps[number]), np.int8) for side in (old, new))
         if len(before) != len(after):
             continue
-        names = new.names.get(number) or old.names.get(number) or [f"#{index + 1}" for index in range(len(after))]
+        names = (old.names | new.names).get(number)
+        if names is None:
+            names = [f"#{index + 1}" for index in range(len(after))]
         for verb, moved in (("fell", before - after >= _MOVED_PERCENT), ("rose", after - before >= _MOVED_PERCENT)):
             edges = np.flatnonzero(np.diff(moved, prepend=False, append=False)).reshape(-1, 2)
             stretches = [

@@ -1,7 +1,7 @@
 """What the gate compares: the scores of a run, in a form small enough to commit."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -27,8 +27,8 @@ class SequenceScores(BaseModel):
     scores: dict[str, Finite]
     overlaps: dict[int, Annotated[str, Field(pattern=r"^([0-9a-f]{2})*$")]]
     """By object: each scored frame's overlap in per cent, as two hexadecimal digits."""
-    names: dict[int, list[str]] = Field({}, exclude=True)
-    """Of those frames. Baseline files do not hold them."""
+    names: dict[int, Any] = Field({}, exclude=True)
+    """Of those frames, as arrays. Baseline files do not hold them."""
 
 
 class Speed(BaseModel):
@@ -100,7 +100,7 @@ def _entry(board: Board, results: Results) -> Entry:
             weight=row["weight"],
             scores={metric.name: row[metric.name] for metric in board.protocol.metrics},
             overlaps={number: values.astype(np.uint8).tobytes().hex() for number, values in percents.items()},
-            names={s.track.object: s.track.names[s.rows].tolist() for s in tracks[key]},
+            names={s.track.object: s.track.names[s.rows] for s in tracks[key]},
         )
     timed = measure(list(results.records.values()))
     return Entry(

@@ -58,6 +58,12 @@ def test_padding_is_masked(seeded_weights, model, options, monkeypatch):
     assert agreement("plain", "run") > 0.999
 
 
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_half_precision_runs(seeded_weights, mask_data, precision):
+    tables = make.run(f"dam4sam:{seeded_weights}", mask_data, "davis", precision=precision, batch_size=4, prompt="box")
+    assert list(tables.speed[["frames", "precision"]].iloc[0]) == [12, precision]
+
+
 def test_the_python_api(seeded_weights, box_data):
     assert vtbench.check_tracker(f"samurai:{seeded_weights}", device="cpu").failed.empty
     tracker = vtbench.load_tracker(f"sam2:{seeded_weights}", device="cpu")

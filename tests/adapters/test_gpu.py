@@ -19,7 +19,7 @@ def data():
 
 
 @pytest.mark.parametrize("model", ["tiny", "ti_1", "ti_2"])
-def test_graphs_and_batches_give_the_cpus_masks(data, model):
+def test_batches_give_the_cpus_masks(data, model):
     options = f"model={model},image_size=256,checkpoint={save_engine_weights('w.pt', model)}"
     trackers = [f"{name}:{options}" for name in (NAMES if model == "tiny" else ["efficienttam"])]
     make.run(trackers, data, "davis", out="cpu")
@@ -40,6 +40,13 @@ def test_attention_in_half_precision(dtype, queries, keys):
     expected = (wide[0] @ wide[1].mT / 16 + bias[:, None, None]).softmax(-1) @ wide[2]
     with torch.no_grad():
         assert (attend(*inputs, bias) - expected).norm() < 0.01 * expected.norm()
+
+
+def test_compiled_graphs_give_the_same_masks(data, seeded_weights):
+    for out, compile in (("eager", False), ("run", True)):
+        options = {"device": "cuda", "precision": "float32", "batch_size": 1, "compile": compile, "out": out}
+        assert make.run(f"samurai:{seeded_weights}", data, "davis", **options).failed.empty
+    assert agreement("eager", "run") > 0.999
 
 
 def test_the_host_waits_once_a_frame(seeded_weights):

@@ -76,7 +76,7 @@ def run(
     device: Annotated[str, Option(help="auto, cpu, cuda:N, several with commas, or all GPUs with `all`.")] = "auto",
     precision: p.Precision = "auto",
     batch_size: Annotated[int | None, Option(help="Tracks in a batch. Default: 8 on a GPU, else 1.")] = None,
-    compile: Annotated[bool, Option("--compile", help="Use torch.compile, which pays off on long GPU runs.")] = False,
+    compile: Annotated[bool, Option("--compile", help="Use torch.compile and, on a GPU, CUDA graphs.")] = False,
     isolate: Annotated[bool, Option("--isolate", help="Time each tracker alone and unbatched.")] = False,
     shard: Annotated[str | None, Option(help="Do part i of n of the sequences, as in 3/8.")] = None,
     ray: Annotated[str | None, Option(help="The address of a Ray cluster to run on.")] = None,

@@ -15,7 +15,7 @@ from vtbench.errors import TrackerError
 from vtbench.frames import resize_frame
 from vtbench.runtime import Runtime
 from vtbench.tracker import Prediction, Prompt
-from vtbench_adapters.compiling import accelerated, has_fixed_shapes
+from vtbench_adapters.compiling import Stage, compiled
 from vtbench_adapters.kernels import to_host
 from vtbench_adapters.logits import fill_holes, predict
 from vtbench_adapters.sam2_family.attention import Bank
@@ -52,9 +52,8 @@ class Engine:
 
     def __init__(self, network: Network, runtime: Runtime) -> None:
         self.network, self.runtime = network, runtime
-        stages = network.encode, self._attend, self._memorise
-        self._encode, self._segment, self._remember = (accelerated(stage, runtime) for stage in stages)
-        self._fixed = has_fixed_shapes(runtime)
+        stages: list[Stage] = [network.encode, self._attend, self._memorise]
+        self._encode, self._segment, self._remember = map(compiled, stages) if runtime.compiled else stages
 
     @classmethod
     def load(cls, model: str, image_size: int, path: Path, runtime: Runtime) -> "Engine":
@@ -138,7 +137,7 @@ class Engine:
         """The tracks' memories and pointers, and whether there is padding among them."""
         counts = {(len(recall.memories), len(recall.pointers)) for recall in recalls}
         slots, reach = (max(column) for column in zip(*counts, strict=True))
-        if self._fixed:
+        if self.runtime.compiled:
             slots, reach = max(slots, MEMORY_SLOTS), max(-(-reach // 20) * 20, 20)
         reach = max(reach, 1)
         memories, rows, pointers, distances = [], [], [], []
@@ -150,13 +149,15 @@ class Engine:
             pointers += [track.past[frame].pointer for frame in recall.pointers] + [filler.pointer] * spare_reach
             back = [(track.frame + 1 - frame) / recall.pointer_scale for frame in recall.pointers]
             distances.append(back + [-1] * spare_reach)
+        with torch.autocast("cpu", enabled=False):  # In float16, it refuses to stack the bfloat16 memories.
+            stacked = torch.stack(memories)
         bank = Bank(
-            torch.stack(memories).unflatten(0, (len(tracks), slots)),
+            stacked.unflatten(0, (len(tracks), slots)),
             self._upload(rows, torch.long),
             torch.stack(pointers).unflatten(0, (len(tracks), reach)),
             self._upload(distances, torch.float32),
         )
-        return bank, self._fixed or counts != {(slots, reach)}
+        return bank, self.runtime.compiled or counts != {(slots, reach)}
 
     def _attend(self, *tensors: Tensor, padded: bool, pooled: bool) -> tuple[Tensor, ...]:
         """From a bank, the attended embedding and the details to the three candidates."""

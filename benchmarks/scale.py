@@ -1,4 +1,7 @@
-"""Time and peak memory of whole commands, at the usual sizes and at ten times those."""
+"""Time and peak memory of whole commands, at the usual sizes and at ten times those.
+
+`--no-tracking` leaves out the runs of networks, which take most of the time.
+"""
 
 import os
 import subprocess
@@ -28,11 +31,11 @@ def timed(name: str, *arguments: object) -> None:
     print(*rows[-1], flush=True)
 
 
-def results(name: str, sequences: int, frames: int, trackers: int) -> None:
+def results(name: str, sequences: int, frames: int, trackers: int, seed: int = 0) -> None:
     """Labels in LaSOT's layout, frames for the first sequence, and a run of imported boxes that drift off and back."""
-    random = np.random.default_rng(0)
+    labels, random = np.random.default_rng(9), np.random.default_rng(seed)
     for number in range(sequences):
-        truth = np.abs(np.array([200, 150, 60, 40]) + random.normal(0, 1, (frames, 4)).cumsum(0)).round() + 1
+        truth = np.abs(np.array([200, 150, 60, 40]) + labels.normal(0, 1, (frames, 4)).cumsum(0)).round() + 1
         sequence = f"class{number // 4}-{number % 4}"
         make.write(
             Path(name, f"class{number // 4}", sequence, "groundtruth.txt"), make.lines(truth.astype(int).tolist())
@@ -45,10 +48,10 @@ def results(name: str, sequences: int, frames: int, trackers: int) -> None:
                 Path(f"{name}-{tracker}/{sequence}.txt"), make.lines((truth + drift * [1, 1, 0, 0]).round(1).tolist())
             )
     make.save(np.zeros((360, 640), np.uint8), first := Path(name, "class0/class0-0/img/00000001.jpg"))
-    for frame in range(2, frames + 1):
+    for frame in range(2, frames + 1) if not seed else ():
         first.with_stem(f"{frame:08d}").hardlink_to(first)
     for tracker in range(trackers):
-        where = {"data_root": name, "out": f"{name}-run", "report": False}
+        where = {"data_root": name, "out": f"{name}-run{seed}", "report": False}
         vtbench.import_(f"{name}-{tracker}", format="boxes", tracker=f"tracker {tracker}", dataset="lasot", **where)
 
 
@@ -60,9 +63,10 @@ def main() -> None:
         "LaSOT's size": (280, 2465, 5),
     }.items():
         results(root := f"data{size[0]}", *size)
-        timed(f"report, {name}", "report", f"{root}-run")
-        timed(f"compare, {name}", "compare", f"{root}-run", f"{root}-run")
-        print(f"The page has {Path(f'{root}-run/report/index.html').stat().st_size / 1e6:.1f} MB")
+        timed(f"report, {name}", "report", f"{root}-run0")
+        results(root, *size, seed=1)
+        timed(f"compare, {name}", "compare", f"{root}-run0", f"{root}-run1", "--max-drop=1", "--max-sequence-drop=1")
+        print(f"The page has {Path(f'{root}-run0/report/index.html').stat().st_size / 1e6:.1f} MB")
     timed(
         "import one tracker, LaSOT's size",
         *f"import {root}-0 --format boxes --tracker t --dataset lasot --data-root {root} --no-report".split(),
@@ -72,7 +76,7 @@ def main() -> None:
     start += "trackable(open_dataset('lasot', sys.argv[1]), ['class0-0'], allow_partial=False)"
     subprocess.run([sys.executable, "-c", f"import sys; {start}", root], check=True)
     rows.append(["list LaSOT's size and read one sequence", Number(time.perf_counter() - began, ".2f"), Number(np.nan)])
-    for tracker in ("sam2", "samurai", "dam4sam"):
+    for tracker in ("sam2", "samurai", "dam4sam") if "--no-tracking" not in sys.argv else ():
         for frames in (200, 2000):
             options = f"--dataset demo:frames={frames} --sequence hidden --model tiny --image-size 128 --device cpu"
             timed(

@@ -21,7 +21,7 @@ _DEMO = {
 }
 # For each factor: its levels from easy to hard, and what else must differ from the plain scene for it to matter.
 _SWEEPS: dict[str, tuple[tuple[float, ...], dict[str, float]]] = {
-    "speed": ((0.25, 0.5, 1, 2, 4, 8), {"blur": 0.5}),
+    "speed": ((0.25, 0.5, 1, 2, 4, 8, 16), {"blur": 0.5}),
     "size": ((48, 24, 12, 8, 5, 3), {}),
     "blur": ((0, 0.25, 0.5, 0.75, 1), {"speed": 3}),
     "lookalikes": ((0, 1, 2, 4, 8), {"speed": 1}),

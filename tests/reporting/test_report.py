@@ -36,7 +36,7 @@ def test_the_page_in_a_browser(report):
             page.on(event, lambda item: events.append(getattr(item, "url", item)))
         page.goto((report / "index.html").as_uri())
         assert "Bright is better than static on average" not in page.inner_text(".verdict")  # Holm, over three pairs.
-        assert "by Bright, on 6 of the 6 sequences" in page.inner_text(".verdict")
+        assert "by Bright, over 6 of the 6 sequences" in page.inner_text(".verdict")
         assert LABEL in page.inner_text(".heat thead")
         assert sorted(page.locator(".heat tbody td:nth-child(2)").all_inner_texts()) == sorted(NAMES)
         for descending in (False, True):
@@ -100,7 +100,7 @@ def test_several_runs_and_datasets_stand_in_one_report(box_data, mask_data):
 
 def test_breaking_points():
     tables = vtbench.run("static", "synthetic:factor=speed,frames=2,clips=1", out="run")
-    assert list(tables.factors["level"]) == [0.25, 0.5, 1, 2, 4, 8]
+    assert list(tables.factors["level"]) == [0.25, 0.5, 1, 2, 4, 8, 16]
     assert tables.breaking_points["breaks_at"].item() == tables.factors.query("mean < 0.5")["level"].iloc[0] > 0.25
     assert Path("run/report/factors.pdf").exists()
 

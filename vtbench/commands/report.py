@@ -48,14 +48,15 @@ def conclude(run: Path, *, write: bool, echo: bool) -> Tables:
 
 
 def _deliver(sections: list[Section], out: Path | None, sources: Sources, printed: tuple[str, ...]) -> Tables:
+    if out:  # First, so that a closed pipe costs no files.
+        from vtbench.reporting.writer import write_report
+
+        write_report(sections, out, sources)
     for section in sections if printed else ():
         for display in displays(section):
             if display.name in printed:
                 display.print()
         print_lines(section.verdict)
     if out:
-        from vtbench.reporting.writer import write_report
-
-        write_report(sections, out, sources)
         say(f"The report is {out / 'index.html'}")
     return Tables.joined([section.tables for section in sections])

@@ -62,11 +62,14 @@ def shown(scores: Scores, tracker: str) -> str:
 
 
 def _numbers(scores: Scores, values: pd.Series, metric: Metric) -> list[Number]:
-    """A cell for each tracker. The best is marked, among those that are no oracles."""
+    """A cell for each tracker. The best as printed are marked, among those that are no oracles."""
     values = values.reindex(scores.trackers).astype(float)
     rivals = values.drop(list(scores.oracles)).dropna()
     best = rivals.min() if metric.lower_is_better else rivals.max()
-    return [Number(v, best=len(rivals) > 1 and v == best and t in rivals) for t, v in values.items()]
+    return [
+        Number(v, best=len(rivals) > 1 and str(Number(v)) == str(Number(best)) and t in rivals)
+        for t, v in values.items()
+    ]
 
 
 def _coverage(scores: Scores, tracker: str) -> str:

@@ -82,7 +82,7 @@ class Section:
         top = summary["mean"].max()
         leaders = summary[summary["mean"].round(12) == round(top, 12)]
         count, names = leaders["sequences"].iloc[0], " and ".join(leaders["tracker"])
-        where = f"on {count} of the {self.scores.listed} sequences of {self.scores.dataset}"
+        where = f"over {count} of the {self.scores.listed} sequences of {self.scores.dataset}"
         if len(summary) == 1:
             lead = f"{names} has a mean {metric.title} of {top:.3f} {where}."
         else:

@@ -19,7 +19,6 @@ from vtbench.sequence import PromptKind, Sequence, sequence_key
 
 
 class DatasetOptions(Options):
-    unlabelled = frozenset({"rotation"})
     rotation: Rotation = Field("refuse", description="what to do with an EXIF rotation tag on a frame")
 
 
@@ -42,7 +41,7 @@ class Dataset(ABC):
 
     Options: ClassVar[type[Options]] = DatasetOptions
     protocols: tuple[str, ...]
-    """Per-frame scores are stored for each of these. The first is the default."""
+    """Per-frame scores are stored for each of these. The default is the first that can score all results."""
     prompt: ClassVar[PromptKind | None] = None
     """The default prompt. None is a mask if the sequences have masks, else a box."""
     layout: ClassVar[str] = ""
@@ -71,9 +70,6 @@ class Dataset(ABC):
         """Fetch the data into `root`. Readers override this where the data has a stable public address."""
         raise InputError(f"{self.name} cannot be downloaded automatically. {self.how_to_get()}")
 
-    def protocols_for(self, sequences: list[Sequence]) -> tuple[str, ...]:
-        return self.protocols
-
     def how_to_get(self) -> str:
         place = f"give --data-root the folder that holds {self.layout}"
         if type(self).download is not Dataset.download:
@@ -84,7 +80,8 @@ class Dataset(ABC):
     def entries(self) -> list[Entry]:
         entries = self.scan()
         if not any(entry.location is not None for entry in entries):
-            raise InputError(f"{self.root}: no {self.label} data here. {self._nearby() or self.how_to_get()}")
+            fault = f"no {self.label} data here" if self.root.exists() else "does not exist"
+            raise InputError(f"{self.root}: {fault}. {self._nearby() or self.how_to_get()}")
         if len({entry.key for entry in entries}) < len(entries):
             keys = [entry.key for entry in entries]
             raise InputError(f"{self.root}: {next(k for k in keys if keys.count(k) > 1)} is listed twice")

@@ -20,7 +20,7 @@ from vtbench.sequence import Sequence, Target
 
 
 class DownloadOptions(DatasetOptions):
-    unlabelled = DatasetOptions.unlabelled | {"mirror"}
+    unlabelled = frozenset({"mirror"})
     mirror: str | None = Field(None, description="an address to download the same files from instead")
 
     def address(self, url: str) -> str:

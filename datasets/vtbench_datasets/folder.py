@@ -31,7 +31,7 @@ def _numbers(value: Any) -> Any:
 
 
 class FolderOptions(DatasetOptions):
-    unlabelled = DatasetOptions.unlabelled | {"box", "labels"}
+    unlabelled = frozenset({"box", "labels"})
     box: Annotated[Box | None, BeforeValidator(_numbers)] = Field(
         None, description="x0,y0,x1,y1 on the first frame, for a single sequence without labels"
     )
@@ -44,11 +44,8 @@ class Folder(Dataset):
     """Your own sequences: frame folders or video files, with a box file, mask images or COCO-style JSON."""
 
     Options = FolderOptions
-    protocols = ("otb",)
+    protocols = ("davis", "otb")
     layout = "<sequence>/ with frames and groundtruth.txt or masks/, or <sequence>.mp4 with <sequence>.txt"
-
-    def protocols_for(self, sequences: list[Sequence]) -> tuple[str, ...]:
-        return ("otb",) if any(sequence.truth == "boxes" for sequence in sequences) else ("davis",)
 
     def scan(self) -> list[Entry]:
         clips = {clip.name: clip for file in self._json_files() for clip in clips_in(file)}

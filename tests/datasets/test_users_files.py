@@ -135,7 +135,8 @@ def test_a_rotation_tag_must_be_decided():
     for path in Path("data/clip").glob("*.png"):
         Image.open(path).transpose(Image.Transpose.ROTATE_90).save(path, exif=tag)
     assert "0001.png: has an EXIF rotation tag" in cause()
-    assert score("folder:rotation=apply") == CLEAN
+    assert score("folder:rotation=apply", out="turned") == CLEAN
+    assert make.run(BRIGHT, "data", "folder:rotation=ignore", out="turned").sequences["iou"].nunique() == 2
 
 
 def test_a_size_that_changes_midway():
@@ -244,3 +245,5 @@ def test_a_video_without_labels_is_tracked_shown_and_exported(cli):
     assert cli("show", "results/folder").code == 0
     with av.open("results/folder/show/clip.mp4") as container:
         assert len(list(container.decode(video=0))) == FRAMES
+    clip(folder="labelled/other")
+    assert "protocol otb" in cli("run", "labelled", "--tracker", make.tracker("Bright")).out

@@ -83,7 +83,7 @@ def test_a_report_needs_no_dataset_unless_the_protocol_does(mask_data):
     assert len(vtbench.report("run", protocol="otb").sequences) == 3
     assert not Path("run/report/boxes-jf.png").exists()
     assert Path("run/report/mine.txt").exists()
-    with pytest.raises(vtbench.InputError, match="no davis data here"):
+    with pytest.raises(vtbench.InputError, match="masked: does not exist"):
         vtbench.report("run", protocol="vcod")
     assert len(vtbench.report("run", protocol="vcod", data_root="moved").sequences) == 3
 

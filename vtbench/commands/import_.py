@@ -17,7 +17,7 @@ from vtbench.files import slug
 from vtbench.registry import open_dataset
 from vtbench.reporting.tables import Tables
 from vtbench.scoring.measures import add_measures
-from vtbench.scoring.protocols import Protocol, get_protocol
+from vtbench.scoring.protocols import Protocol, applicable, get_protocol
 from vtbench.sequence import Sequence
 from vtbench.store.folder import RESULTS, Shelf
 from vtbench.store.manifest import Manifest, Settings
@@ -58,7 +58,7 @@ def import_(
         reader = reading(unpacked if is_zip else source, soft=soft)
         sequences = _sequences(data, as_list(sequence), reader, source)
         settings = Settings(adapter=tracker, adapter_version="imported")
-        manifest = Manifest.of(tracker, data, data.protocols_for(sequences), settings)
+        manifest = Manifest.of(tracker, data, settings)
         with progress_bar("sequences") as bar:
             scoring = bar.track(sequences, description="scoring")
             records = [_record(reader, item, data, manifest, allow_partial=allow_partial) for item in scoring]
@@ -96,7 +96,7 @@ def _record(reader: Reader, sequence: Sequence, data: Dataset, manifest: Manifes
     tracks = blank_tracks(sequence)
     size = reader.fill(sequence, tracks)
     record = Record(Info.of(sequence, manifest.settings.fingerprint, Source.of(data), size, None), tracks)
-    protocols = [get_protocol(name) for name in manifest.protocols]
+    protocols = applicable(manifest.protocols, [sequence.truth])
     gaps = [_unanswered(record, protocol, data.name) for protocol in protocols]
     if all(gaps) and not allow_partial:
         raise InputError(

@@ -77,13 +77,12 @@ def run(
         placement = Placement(device, stack.enter_context(connect(ray, device)) if ray else None)
         runtime = placement.runtime(precision)
         variants = _variants(specs, runtime, prompting)
-        protocols = data.protocols_for(selected)
-        manifests = {v.label: Manifest.of(v.label, data, protocols, v.settings) for v in variants}
+        manifests = {v.label: Manifest.of(v.label, data, v.settings) for v in variants}
         work = repr((data.label, sorted(manifests), [item.key for item in sequences]))
         stack.enter_context(locked(folder, hashlib.sha256(work.encode(errors="replace")).hexdigest()[:16], timeout=0))
         jobs = _jobs(folder, manifests, variants, sequences, overwrite=overwrite, isolated=isolate)
         resolved = next((v.settings.precision for v in variants if v.settings.precision), precision)
-        plan = Plan(prompting, protocols, Source.of(data), resolved, compile, batch_size, isolate)
+        plan = Plan(prompting, data.protocols, Source.of(data), resolved, compile, batch_size, isolate)
         failed = _execute(placement, plan, jobs, folder, manifests, began, overwrite=overwrite)
     if shard:  # Other shards may be writing.
         say(f"Shard {shard} is done. When all are, run `vtbench report {folder}`.")

@@ -18,7 +18,7 @@ from vtbench.running.plan import Job, Outcome, Outcomes, Plan, Progress, Variant
 from vtbench.running.prompts import Start, plan_starts
 from vtbench.runtime import Runtime, cpu_name, peak_host_bytes
 from vtbench.scoring.measures import add_measures
-from vtbench.scoring.protocols import get_protocol
+from vtbench.scoring.protocols import applicable
 from vtbench.sequence import Sequence
 from vtbench.store.record import Info, Record, Timing, Track
 from vtbench.tracker import BaseTracker, Prompt
@@ -149,7 +149,7 @@ class Worker:
         timing = self._timing(event.tracker, batched=draft.batched)
         info = Info.of(sequence, variant.settings.fingerprint, self.plan.source, draft.size, timing)
         record = Record(info, list(draft.tracks.values()))
-        add_measures(record, sequence, [get_protocol(name).measure for name in self.plan.protocols])
+        add_measures(record, sequence, [item.measure for item in applicable(self.plan.protocols, [sequence.truth])])
         return Outcome(variant.label, sequence.key, record)
 
     def _timing(self, tracker: BaseTracker, *, batched: bool) -> Timing:

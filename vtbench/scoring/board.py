@@ -9,7 +9,7 @@ import pandas as pd
 
 from vtbench import boxes
 from vtbench.scoring.measures import add_measures, has_measure
-from vtbench.scoring.protocols import Protocol, get_protocol
+from vtbench.scoring.protocols import Protocol, applicable, get_protocol
 from vtbench.scoring.scores import ROW_COLUMNS, Scores
 from vtbench.store.record import Info, Record, Track
 from vtbench.store.results import Results, Sources
@@ -67,7 +67,9 @@ class Board:
     def of(cls, results: list[Results], protocol: str | None, sources: Sources) -> "Board":
         """Needs the dataset only for a protocol whose per-frame measures were not stored."""
         manifest = results[0].manifest
-        board = cls(manifest.dataset, get_protocol(protocol or manifest.protocols[0]), results)
+        truths = {record.info.truth for item in results for record in item.records.values()}
+        rules = get_protocol(protocol) if protocol else applicable(manifest.protocols, truths)[0]
+        board = cls(manifest.dataset, rules, results)
         board.failures += [(r.label, key, cause) for r in results for key, cause in r.failures.items()]
         listed = dict.fromkeys(key for r in results for key in (*r.manifest.sequences, *r.records))
         for key in listed:

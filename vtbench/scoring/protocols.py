@@ -1,6 +1,6 @@
 """The protocols: named sets of scoring rules, as data over shared per-frame values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -9,6 +9,8 @@ import numpy as np
 from vtbench import boxes
 from vtbench.errors import InputError
 from vtbench.scoring.columns import column
+from vtbench.scoring.measures import MEASURES
+from vtbench.sequence import TruthKind
 from vtbench.store.record import Info, Track
 
 
@@ -219,6 +221,13 @@ PROTOCOLS = {
         ),
     )
 }
+
+
+def applicable(names: tuple[str, ...], truths: Collection[TruthKind]) -> list[Protocol]:
+    """Those of a dataset's protocols that can score sequences with these kinds of labels. If none can, all."""
+    protocols = [get_protocol(name) for name in names]
+    on_boxes = [protocol for protocol in protocols if not (protocol.measure and MEASURES[protocol.measure].needs_masks)]
+    return on_boxes if "boxes" in truths and on_boxes else protocols
 
 
 def get_protocol(name: str) -> Protocol:

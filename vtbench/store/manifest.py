@@ -51,18 +51,18 @@ class Manifest(BaseModel):
     """The labels, as tables show them."""
     dataset_name: str
     protocols: tuple[str, ...]
-    """The dataset's; the first is its default."""
+    """The dataset's, in its order of preference."""
     settings: Settings
     sequences: list[str]
     """`subset/name` of every sequence that the dataset lists, whether or not it was run."""
 
     @classmethod
-    def of(cls, tracker: str, dataset: Dataset, protocols: tuple[str, ...], settings: Settings) -> "Manifest":
+    def of(cls, tracker: str, dataset: Dataset, settings: Settings) -> "Manifest":
         return cls(
             tracker=tracker,
             dataset=dataset.label,
             dataset_name=dataset.name,
-            protocols=protocols,
+            protocols=dataset.protocols,
             settings=settings,
             sequences=[entry.key for entry in dataset.entries],
         )

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := SAM2_BUILD_CUDA=0 $(BIN)/pip install --quiet --constraint constraints.txt
-WITH_PEERS := PYTHONPATH=$(CURDIR)/.venv/peers:$(PYTHONPATH)
+WITH_PEERS := PYTHONPATH=$(CURDIR)/.venv/peers$(if $(PYTHONPATH),:$(PYTHONPATH))
 DEMO := --tracker sam2 --tracker samurai --tracker dam4sam --dataset demo --model tiny --image-size 512
 
 .PHONY: install peers demo lint test gate baseline bench gpu-check
@@ -30,7 +30,7 @@ lint: install
 	$(BIN)/lint-imports --no-cache
 
 test: lint peers
-	$(WITH_PEERS) $(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(WITH_PEERS) $(BIN)/pytest -q -n 2 --dist worksteal
 
 gate: demo
 	$(BIN)/vtbench compare results/demo-baseline.json results/demo

@@ -24,7 +24,7 @@ def main(scratch: Path, checkpoint: Path | None, *, compiled: bool) -> None:
         folders = list(pool.map(lambda kind: Clip(kind, 1, FRAMES).write(scratch), KINDS))
     loaders = {"": {}, ", frames loaded on a thread": {"async_loading_frames": True}}
     contenders = {
-        "vtbench": {"": {}, " --isolate's batch of one": {"batch_size": 1}}
+        "vtbench": {"": {}, " --batch-size 1": {"batch_size": 1}}
         | ({" --compile": {"compile": True}} if compiled else {}),
         "stock": loaders,
         **({"stock-vos": loaders} if compiled else {}),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from vtbench.dataset import Dataset
 from vtbench.errors import InputError
+from vtbench.files import natural_key
 from vtbench.options import Spec
 from vtbench.registry import open_dataset
 from vtbench.sequence import Sequence
@@ -52,6 +53,7 @@ def read_results(runs: list[Path]) -> list[Results]:
             if (manifest := shelf.manifest()) is None:
                 raise DamagedFile(f"{shelf.path}: manifest.json is missing; run again to restore it")
             found.append(Results(manifest.tracker, manifest, shelf, run))
+    found.sort(key=lambda results: (results.manifest.dataset, natural_key(results.label)))
     counts = Counter((results.manifest.dataset, results.label) for results in found)
     short = len({run.resolve().name for run in runs}) == len(runs)
     for results in found:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from vtbench.dataset import default_root
 from vtbench.errors import InputError, describe
 from vtbench.registry import installed, open_dataset, plugin
 from vtbench.reporting.tables import Display, Tables
@@ -52,4 +51,4 @@ def _dataset(name: str) -> dict[str, str]:
     try:
         return {name: f"{len(dataset.select([]))} of {len(dataset.entries)} sequences in {dataset.root}"}
     except InputError:
-        return {name: f"not found in {default_root(name)}"}
+        return {name: f"not found in {dataset.root}"}

@@ -101,6 +101,11 @@ def placed(results: Results, out: Path) -> Iterator[tuple[Record, Path, str]]:
         yield record, out / plain_name(record.info.subset) if counts[normal(name)] > 1 else out, name
 
 
+def answered_frames(record: Record) -> dict[int, str]:
+    """The names, by index, of the frames on which any track has an answer."""
+    return {int(t.frames[row]): str(t.names[row]) for t in record.tracks for row in np.flatnonzero(t.given)}
+
+
 def object_name(name: str, track: Track, tracks: list[Track]) -> str:
     return name if len(tracks) == 1 else f"{name}_{track.object}"
 

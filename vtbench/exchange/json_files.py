@@ -10,7 +10,7 @@ import numpy as np
 from vtbench import boxes
 from vtbench.boxes import Size
 from vtbench.errors import InputError
-from vtbench.exchange.base import Reader, frame_size, normal, size_of, stored
+from vtbench.exchange.base import Reader, answered_frames, frame_size, normal, size_of, stored
 from vtbench.files import pair_by_name, read_json, validate
 from vtbench.formats.coco_json import Instance, Video, VisFile, instances_by_video, to_region, video_name
 from vtbench.formats.fmox_json import ClipBoxes, read_fmox
@@ -135,7 +135,7 @@ def write_coco(results: Results, out: Path) -> None:
     annotations: list[dict[str, Any]] = []
     for record in stored(results):
         info, (height, width) = record.info, frame_size(record)
-        names = {int(t.frames[row]): str(t.names[row]) for t in record.tracks for row in np.flatnonzero(t.given)}
+        names = answered_frames(record)
         files = [f"{info.sequence}/{names[frame]}{info.frame_suffix}" for frame in sorted(names)]
         video = {"name": info.sequence, "subset": info.subset, "width": width, "height": height, "file_names": files}
         videos.append({"id": len(videos) + 1, "length": len(files), **video})

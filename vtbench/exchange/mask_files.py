@@ -8,7 +8,7 @@ import numpy as np
 
 from vtbench.boxes import Size
 from vtbench.errors import InputError
-from vtbench.exchange.base import Reader, frame_size, placed, size_of
+from vtbench.exchange.base import Reader, answered_frames, frame_size, placed, size_of
 from vtbench.files import files_by_stem, find, pair_by_name, plain_name
 from vtbench.formats.label_images import MASK_SUFFIXES, VOID, read_binary, read_grey_map, read_labels, write_labels
 from vtbench.frames import dimensions
@@ -66,7 +66,7 @@ def write_masks(results: Results, out: Path) -> None:
     with ThreadPoolExecutor(cores()) as pool:
         for record, parent, name in placed(results, out):
             (parent / name).mkdir(parents=True)
-            names = {int(t.frames[row]): str(t.names[row]) for t in record.tracks for row in np.flatnonzero(t.given)}
+            names = answered_frames(record)
             list(pool.map(partial(_write_frame, record, parent / name), names, names.values()))
 
 

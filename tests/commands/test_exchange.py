@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -105,3 +106,13 @@ def test_a_truncated_file_is_named_and_kept(cli, box_data, name, format):
     make.write(Path(name), '{"databases": [')
     outcome = cli("import", name, "--format", format, "--tracker", "t", "--dataset", "otb", "--data-root", box_data)
     assert (outcome.code, f"{name}: " in outcome.err, Path(name).exists()) == (2, True, True)
+
+
+@pytest.mark.parametrize(("format", "out"), [("fmox", "o.json"), ("boxes", "o")])
+def test_results_of_one_subset_are_not_taken_for_a_namesake_in_another(format, out):
+    images = [{"image_file_name": f"{n}.png", "annotations": [{"bbox_xyxy": [0, 0, 2, 2]}]} for n in (1, 2)]
+    subsets = [{"dataset_name": name, "sub_datasets": [{"subdb_name": "s", "images": images}]} for name in "AB"]
+    labels = make.write(Path("d/FMOX_All4.json"), json.dumps({"databases": subsets}))
+    imported(labels, "fmox", "fmox", "d", sequence="A/s", out="run")
+    vtbench.export("run", format=format, out=out)
+    assert list(imported(out, format, "fmox", "d").sequences["subset"]) == ["A"]

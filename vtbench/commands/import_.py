@@ -55,7 +55,7 @@ def import_(
         if is_zip := source.suffix.lower() == ".zip":
             unpack(source, unpacked, lambda parts: parts, str(source))
         soft = get_protocol(data.protocols[0]).measure == "camouflage"
-        reader = reading(unpacked if is_zip else source, soft=soft)
+        reader = reading(unpacked if is_zip else source, [entry.key for entry in data.entries], soft=soft)
         sequences = _sequences(data, as_list(sequence), reader, source)
         settings = Settings(adapter=tracker, adapter_version="imported")
         manifest = Manifest.of(tracker, data, settings)

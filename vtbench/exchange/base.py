@@ -24,6 +24,11 @@ def normal(name: str) -> str:
     return re.sub(r"[._-]", "_", name.casefold())
 
 
+def namesakes(keys: list[str]) -> set[str]:
+    """The normal names that several of a dataset's sequences have, so that only their subsets tell them apart."""
+    return {name for name, count in Counter(normal(key.rpartition("/")[2]) for key in keys).items() if count > 1}
+
+
 class Reader(ABC):
     """Other people's predictions under `path`. `soft` says whether the dataset's protocols score grey maps."""
 
@@ -33,8 +38,9 @@ class Reader(ABC):
     saw_truth = False
     """Whether `fill` has found that the tracker was reset from the truth, which makes it an oracle."""
 
-    def __init__(self, path: Path, *, soft: bool) -> None:
-        self.path, self.soft = path, soft
+    def __init__(self, path: Path, keys: list[str], *, soft: bool) -> None:
+        """`keys` are those of all the dataset's sequences."""
+        self.path, self.soft, self.namesakes = path, soft, namesakes(keys)
 
     @abstractmethod
     def has(self, subset: str, name: str) -> bool:
@@ -62,7 +68,9 @@ class Reader(ABC):
     def find(self, subset: str, *names: str) -> Path | None:
         """The file or folder of the first name that has one. Of several, the one in the subset's folder."""
         paths = next((self._index[normal(name)] for name in names if normal(name) in self._index), [])
-        within = [path for path in paths if normal(subset) in map(normal, path.relative_to(self.path).parts)] or paths
+        within = [path for path in paths if normal(subset) in map(normal, path.relative_to(self.path).parts)]
+        if not any(f"{normal(names[0])}_".startswith(f"{name}_") for name in self.namesakes):
+            within = within or paths
         if len(within) > 1:
             raise InputError(
                 f"{within[0]} and {within[1]} both fit {names[0]}; give the folder of one tracker's results"
@@ -95,10 +103,10 @@ def stored(results: Results) -> Iterator[Record]:
 
 def placed(results: Results, out: Path) -> Iterator[tuple[Record, Path, str]]:
     """Each record with its folder and its file name. A name that several subsets have goes into the subset's folder."""
-    counts = Counter(normal(key.rpartition("/")[2]) for key in results.manifest.sequences)
+    repeated = namesakes(results.manifest.sequences)
     for record in stored(results):
         name = plain_name(record.info.sequence)
-        yield record, out / plain_name(record.info.subset) if counts[normal(name)] > 1 else out, name
+        yield record, out / plain_name(record.info.subset) if normal(name) in repeated else out, name
 
 
 def answered_frames(record: Record) -> dict[int, str]:

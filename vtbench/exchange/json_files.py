@@ -23,10 +23,12 @@ from vtbench.tracker import Prediction
 Item = TypeVar("Item")
 
 
-def _lookup(clips: dict[tuple[str, str], Item], subset: str, name: str) -> Item | None:
-    """The clip of that subset and name, else the only one of that name."""
+def _lookup(clips: dict[tuple[str, str], Item], namesakes: set[str], subset: str, name: str) -> Item | None:
+    """The clip of that subset and name, else the only one of that name if the dataset has no other."""
     named = {normal(own_subset): clip for (own_subset, own), clip in clips.items() if normal(own) == normal(name)}
-    return named.get(normal(subset), next(iter(named.values())) if len(named) == 1 else None)
+    return named.get(
+        normal(subset), next(iter(named.values())) if len(named) == 1 and normal(name) not in namesakes else None
+    )
 
 
 class FmoxReader(Reader):
@@ -37,10 +39,13 @@ class FmoxReader(Reader):
         return read_fmox(self.path)
 
     def has(self, subset: str, name: str) -> bool:
-        return _lookup(self._clips, subset, name) is not None
+        return _lookup(self._clips, self.namesakes, subset, name) is not None
 
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
-        track, clip = _only(tracks, sequence.name), _lookup(self._clips, sequence.subset, sequence.name) or {}
+        track, clip = (
+            _only(tracks, sequence.name),
+            _lookup(self._clips, self.namesakes, sequence.subset, sequence.name) or {},
+        )
         paired = pair_by_name(sequence.frames.names, {Path(name).stem: found for name, found in clip.items()})
         if clip and not paired:
             example = sequence.frames.file_names()[0]
@@ -101,10 +106,10 @@ class CocoReader(Reader):
         return {(video.subset, video_name(video)): (video, instances.get(video.id, {})) for video in vis.videos}
 
     def has(self, subset: str, name: str) -> bool:
-        return _lookup(self._clips, subset, name) is not None
+        return _lookup(self._clips, self.namesakes, subset, name) is not None
 
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
-        clip = _lookup(self._clips, sequence.subset, sequence.name)
+        clip = _lookup(self._clips, self.namesakes, sequence.subset, sequence.name)
         assert clip is not None
         (video, instances), where = clip, f"{self.path}: {sequence.name}"
         size = video.height, video.width

@@ -19,7 +19,6 @@ Item = TypeVar("Item")
 Model = TypeVar("Model", bound=BaseModel)
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
-VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".mpeg")
 _DIGITS = re.compile(r"([0-9]+)")
 
 

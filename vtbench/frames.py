@@ -1,12 +1,12 @@
-"""Sources of frames: image files, video files and arrays. Nothing is decoded until it is asked for."""
+"""Sources of frames: image files and arrays. Nothing is decoded until it is asked for."""
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import cv2
 import numpy as np
@@ -107,6 +107,10 @@ class Frames(ABC):
     def file_names(self) -> list[str]:
         return [f"{name}.png" for name in self.names]
 
+    def files(self) -> list[Path]:
+        """The files that the frames are decoded from, if they come from files."""
+        return []
+
     def size(self) -> Size | None:
         """The size of the first frame on disk."""
         for index in np.flatnonzero(self.on_disk())[:1]:
@@ -133,6 +137,9 @@ class _Selection(Frames):
     def open(self) -> Iterator[Reader]:
         with self.source.open() as read:
             yield lambda index: read(self.indices[index])
+
+    def files(self) -> list[Path]:
+        return self.source.files()
 
 
 @dataclass
@@ -163,6 +170,9 @@ class ImageFrames(Frames):
     def file_names(self) -> list[str]:
         return [path.name if path else name + self.suffix for name, path in zip(self.names, self.paths, strict=True)]
 
+    def files(self) -> list[Path]:
+        return [path for path in self.paths if path is not None]
+
     def select(self, indices: Sequence[int]) -> Self:
         return replace(self, names=[self.names[i] for i in indices], paths=[self.paths[i] for i in indices])
 
@@ -180,55 +190,3 @@ class ArrayFrames(Frames):
         if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
             raise InputError(f"frame {index} is {frame.dtype} of shape {frame.shape}, not uint8 (height, width, 3)")
         return frame
-
-
-@dataclass
-class VideoFrames(Frames):
-    """A video file, decoded from its start without seeking, so that frame numbers are exact."""
-
-    names: list[str]
-    path: Path
-    sequential: ClassVar[bool] = True
-
-    @classmethod
-    def of(cls, path: Path) -> "VideoFrames":
-        with _open_video(path) as (container, stream):
-            check_size((stream.codec_context.height, stream.codec_context.width), path)
-            count = sum(1 for packet in container.demux(stream) if packet.size and not packet.is_discard)
-        if not 0 < count <= limits.SEQUENCE_FRAMES:
-            raise InputError(f"{path}: has {count:,} frames; a sequence has 1 to {limits.SEQUENCE_FRAMES:,}")
-        return cls([f"{index:05d}" for index in range(count)], path)
-
-    def where(self, index: int) -> str:
-        return f"{self.path}, frame {index}"
-
-    @contextmanager
-    def open(self) -> Iterator[Reader]:
-        with closing(self._decode()) as decoded:
-
-            def read(index: int) -> np.ndarray:
-                for position, frame in decoded:
-                    if position == index:  # Turned as players show it.
-                        return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90))
-                raise InputError(f"{self.path}: the video ends before frame {index}")
-
-            yield read
-
-    def _decode(self) -> Generator[tuple[int, Any], None, None]:
-        with _open_video(self.path) as (container, stream):
-            stream.codec_context.thread_type = "AUTO"
-            yield from enumerate(container.decode(stream))
-
-
-@contextmanager
-def _open_video(path: Path) -> Iterator[tuple[Any, Any]]:
-    import av
-
-    try:
-        # Playlists can name other files and hosts; only plain containers are opened.
-        with av.open(f"file:{path}", options={"format_whitelist": "mov,matroska,avi,mpeg,mpegts"}) as container:
-            if not container.streams.video:
-                raise InputError(f"{path}: has no video stream")
-            yield container, container.streams.video[0]
-    except av.FFmpegError as error:
-        raise InputError(f"{path}: not a readable video: {error.strerror}") from error

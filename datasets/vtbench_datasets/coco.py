@@ -10,8 +10,9 @@ from vtbench.boxes import Size
 from vtbench.errors import InputError
 from vtbench.files import read_json, validate
 from vtbench.formats.coco_json import SAV_STRIDE, Instance, SavFile, VisFile, instances_by_video, to_region, video_name
-from vtbench.frames import Frames, ImageFrames, Rotation, VideoFrames
+from vtbench.frames import Frames, ImageFrames, Rotation
 from vtbench.sequence import Sequence, Target
+from vtbench.video import VideoFrames
 
 
 @dataclass

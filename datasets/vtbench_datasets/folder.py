@@ -11,11 +11,12 @@ from vtbench import boxes
 from vtbench.boxes import Box
 from vtbench.dataset import Dataset, DatasetOptions, Entry
 from vtbench.errors import InputError
-from vtbench.files import VIDEO_SUFFIXES, files_by_stem, find, images_in, sha256, subfolders
+from vtbench.files import files_by_stem, find, images_in, sha256, subfolders
 from vtbench.formats.label_images import MASK_SUFFIXES
 from vtbench.formats.text import read_boxes
-from vtbench.frames import Frames, ImageFrames, VideoFrames
+from vtbench.frames import Frames, ImageFrames
 from vtbench.sequence import Sequence, Target
+from vtbench.video import VIDEO_SUFFIXES, VideoFrames
 from vtbench_datasets.coco import Clip, clips_in, coco_sequence
 from vtbench_datasets.common import box_target, frames_for_lines, image_mask_sequence, mask_sequence
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from vtbench.boxes import as_box
 from vtbench.errors import InputError
 from vtbench.files import images_in
-from vtbench.frames import ArrayFrames, Frames, ImageFrames, Rotation, VideoFrames
+from vtbench.frames import ArrayFrames, Frames, ImageFrames, Rotation
 from vtbench.masks import Region
 from vtbench.options import Spec
 from vtbench.registry import create_tracker
@@ -19,6 +19,7 @@ from vtbench.running.loop import Batching, Clip, Loop, Tracked
 from vtbench.running.prompts import Start
 from vtbench.runtime import Runtime
 from vtbench.tracker import BaseTracker, Prediction
+from vtbench.video import VideoFrames
 
 
 def load_tracker(spec: str, device: str = "auto", precision: str = "auto", *, compile: bool = False) -> BaseTracker:

@@ -1,6 +1,7 @@
 """Messages and progress bars, which go to standard error."""
 
 import os
+from dataclasses import dataclass
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, Task, TextColumn, TimeRemainingColumn
@@ -14,6 +15,19 @@ def plain_console(*, stderr: bool = False) -> Console:
 
 
 stderr = plain_console(stderr=True)
+
+
+@dataclass
+class Verbosity:
+    tracebacks: bool = False
+    """Whether `--traceback` was given."""
+
+
+verbosity = Verbosity()
+
+
+def shows_tracebacks() -> bool:
+    return verbosity.tracebacks or bool(os.environ.get("VTBENCH_TRACEBACK"))
 
 
 def say(message: str) -> None:
@@ -30,7 +44,7 @@ class _Rate(ProgressColumn):
         return Text(f"{speed:.2f} {self.unit}/s" if speed else "")
 
 
-def progress_bar(unit: str) -> Progress:
+def progress_bar(unit: str, *, hidden: bool = False) -> Progress:
     """A bar with a count, the rate in `unit`s a second and the time left."""
     return Progress(
         TextColumn("{task.description}", markup=False),
@@ -39,6 +53,7 @@ def progress_bar(unit: str) -> Progress:
         _Rate(unit),
         TimeRemainingColumn(elapsed_when_finished=True),
         console=stderr,
+        disable=hidden,
         speed_estimate_period=300,
         refresh_per_second=2,
         redirect_stdout=False,

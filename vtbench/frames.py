@@ -111,6 +111,10 @@ class Frames(ABC):
         """The files that the frames are decoded from, if they come from files."""
         return []
 
+    def recipe(self) -> str | None:
+        """For frames that are generated: a text that determines them."""
+        return None
+
     def size(self) -> Size | None:
         """The size of the first frame on disk."""
         for index in np.flatnonzero(self.on_disk())[:1]:

@@ -1,8 +1,7 @@
 """Finds trackers, datasets and trainers through entry points, and loads each only when it is used."""
 
-import importlib.util
 import os
-import sys
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -10,10 +9,11 @@ from typing import Any, Literal
 
 from vtbench.dataset import Dataset, default_root
 from vtbench.errors import InputError, explain
-from vtbench.files import sha256
 from vtbench.options import Spec
 from vtbench.runtime import Runtime
 from vtbench.tracker import BaseTracker
+from vtbench.user_code import ADAPTERS
+from vtbench.workspace import Workspace, within
 
 Kind = Literal["tracker", "dataset", "trainer"]
 
@@ -26,39 +26,27 @@ def installed(kind: Kind) -> dict[str, list[EntryPoint]]:
     return found
 
 
-def plugin(kind: Kind, name: str, base: type) -> Any:
-    """The class registered as `name`, or for a tracker the class that `file.py:Class` names."""
+def _entry_point(kind: Kind, name: str) -> EntryPoint:
     points = installed(kind).get(name.lower(), [])
-    from_file = kind == "tracker" and ".py:" in name
-    if not points and not from_file:
+    if not points:
         raise InputError(f"unknown {kind} {name!r}; there are: {', '.join(installed(kind))}")
     if len({point.value for point in points}) > 1:
         raise InputError(f"{kind} {name!r} is registered twice: {' and '.join(point.value for point in points)}")
+    return points[0]
+
+
+def plugin(kind: Kind, name: str, base: type) -> Any:
+    """The class registered as `name`."""
+    point = _entry_point(kind, name)
     with explain(f"{kind} {name!r} cannot be loaded"):
-        found = _from_file(name) if from_file else points[0].load()
+        found = point.load()
+    return _subclass(found, kind, name, base)
+
+
+def _subclass(found: Any, kind: Kind, name: str, base: type) -> Any:
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{kind} {name!r} is not a subclass of vtbench.{kind.title()}")
     return found
-
-
-def _from_file(name: str) -> Any:
-    file, _, attribute = name.rpartition(":")
-    path = Path(file).expanduser()
-    module_name = f"vtbench_file_{sha256(path)[:16]}"
-    if module_name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(module_name, path)
-        assert spec is not None and spec.loader is not None
-        sys.modules[module_name] = module = importlib.util.module_from_spec(spec)
-        sys.path.append(str(path.resolve().parent))  # So that it can import its neighbours.
-        try:
-            # Compiled from the source each time: cached bytecode can miss an edit made within the same second.
-            exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-        except BaseException:
-            del sys.modules[module_name]
-            raise
-    if not hasattr(sys.modules[module_name], attribute):
-        raise InputError(f"{path} has no class {attribute}")
-    return getattr(sys.modules[module_name], attribute)
 
 
 def instantiate(cls: type, name: str, values: dict[str, Any]) -> Any:
@@ -69,19 +57,66 @@ def instantiate(cls: type, name: str, values: dict[str, Any]) -> Any:
     return instance
 
 
-def create_tracker(spec: Spec, runtime: Runtime) -> BaseTracker:
-    """The tracker with its options checked, but its model not loaded."""
-    cls = plugin("tracker", spec.name, BaseTracker)
-    from_file = ".py:" in spec.name
-    tracker = instantiate(cls, spec.name.rpartition(":")[2] if from_file else spec.name.lower(), spec.values)
-    tracker.runtime = runtime
-    if from_file:  # Any edit of the file makes it another version.
-        tracker.version = f"{cls.version}+{sha256(Path(spec.name.rpartition(':')[0]).expanduser())[:16]}"
-    return tracker
+@dataclass(frozen=True)
+class Origin:
+    """Where a tracker's class comes from. Making one runs none of the tracker's code."""
+
+    place: Path | str
+    """The user's file, or the installed package."""
+    name: str
+
+    @classmethod
+    def of(cls, name: str) -> "Origin":
+        """From a registered name, or from `file.py:Class`."""
+        if ".py:" not in name:
+            return cls(_entry_point("tracker", name).module.partition(".")[0], name.lower())
+        file, _, attribute = name.rpartition(":")
+        if not Path(file).expanduser().is_file():
+            raise InputError(f"{file}: the tracker's file does not exist")
+        return cls(Path(file).expanduser().resolve(), attribute)
+
+    @property
+    def built_in(self) -> bool:
+        return self.place == ADAPTERS
+
+    def workspace(self) -> Workspace | None:
+        """A new one. The built-in trackers need none."""
+        return None if self.built_in else Workspace(self.place)
+
+    def load_class(self, workspace: Workspace | None) -> type[BaseTracker]:
+        if isinstance(self.place, str):
+            with within(workspace):
+                return plugin("tracker", self.name, BaseTracker)
+        assert workspace
+        with explain("it cannot be loaded"):
+            module = workspace.import_script()
+        if not hasattr(module, self.name):
+            raise InputError(f"{self.place} has no class {self.name}")
+        return _subclass(getattr(module, self.name), "tracker", self.name, BaseTracker)
+
+    def create(self, values: dict[str, Any], runtime: Runtime, workspace: Workspace | None) -> BaseTracker:
+        """The tracker with its options checked, but its model not loaded."""
+        cls = self.load_class(workspace)
+        with within(workspace):
+            tracker = instantiate(cls, self.name, values)
+        tracker.runtime = runtime
+        return tracker
+
+
+def label_today(name: str, options: dict[str, Any]) -> str | None:
+    """The label that a built-in tracker with these options has under today's defaults. None for any other tracker."""
+    try:
+        origin = Origin.of(name)
+        if not origin.built_in or origin.name != name:
+            return None
+        return origin.load_class(None).Options.parse(name, options).label(name)
+    except InputError:
+        return None
 
 
 def open_dataset(spec: Spec | str, root: os.PathLike[str] | str | None = None) -> Dataset:
     spec = Spec.parse(spec) if isinstance(spec, str) else spec
     dataset = instantiate(plugin("dataset", spec.name, Dataset), spec.name.lower(), spec.values)
-    dataset.root = Path(root).expanduser() if root is not None else default_root(dataset.name)
+    # Absolute, since frames are read on threads while a tracker may be in another directory.
+    dataset.root = (default_root(dataset.name) if root is None else Path(root).expanduser()).absolute()
     return dataset

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from vtbench.boxes import Box, Size, as_box
 from vtbench.errors import TrackerError
-from vtbench.masks import Region
+from vtbench.masks import Region, slices
 from vtbench.options import Options
 from vtbench.runtime import Runtime
 
@@ -28,7 +28,7 @@ class Prediction:
     """A tracker's answer for one frame. `Prediction()` is a miss, as is an empty mask or a box without area.
 
     Give a `box` or a `mask` (2-D, bool or 0/1 or 0/255, of the frame's size). A mask's box is computed here.
-    `logits` has the shape of a `Region`'s pixels, and decides which object takes a pixel that several claim.
+    `logits` decide which object takes a pixel that several claim. They cover the frame, or the mask's box.
     """
 
     __slots__ = ("box", "confidence", "logits", "region")
@@ -66,7 +66,23 @@ class Prediction:
             answer = cls(mask=answer) if np.ndim(answer) > 1 else cls(box=answer)
         if answer.region is not None and answer.region.size != size:
             raise TrackerError(f"the tracker returned a mask of shape {answer.region.size} for a frame of shape {size}")
-        return answer
+        if answer.logits is None or not answer.region:
+            return cls(answer.box, answer.region, answer.confidence)
+        return cls(None, answer.region, answer.confidence, _checked_logits(answer.logits, answer.region))
+
+
+def _checked_logits(logits: ArrayLike, region: Region) -> np.ndarray:
+    """A copy of the logits within the mask's box."""
+    array = np.asarray(logits)
+    if array.ndim > 2 and array.size == array.shape[-2] * array.shape[-1]:  # As in (1, 1, height, width).
+        array = array.reshape(array.shape[-2:])
+    if array.shape == region.size:
+        array = array[slices(region.window)]
+    if array.shape != region.pixels.shape:
+        raise TrackerError(f"the tracker returned logits of shape {array.shape} for a frame of shape {region.size}")
+    if np.isnan(array).any():
+        raise TrackerError("the tracker returned logits with NaN")
+    return array.copy()
 
 
 def _checked_box(box: ArrayLike | None) -> Box | None:
@@ -96,7 +112,7 @@ class BaseTracker:
 
     Options: ClassVar[type[Options]] = Options
     version: ClassVar[str] = "1"
-    """Raise it when the tracker's results change, so that stored ones are not reused."""
+    """Raise it when results change for a reason other than the tracker's own files, options or weights."""
     network: ClassVar[bool] = False
     """Whether it runs torch. Then it is called in inference mode and in the runtime's precision."""
     oracle: ClassVar[bool] = False

@@ -2,14 +2,22 @@
 
 import numpy as np
 
-from vtbench.tracker import Prediction, Prompt, Tracker
+from vtbench.tracker import Prediction, Prompt, StagedTracker, Step
 
 
-class Static(Tracker):
+class Static(StagedTracker):
     """Repeats its prompt. Needs no weights."""
 
-    def start(self, frame: np.ndarray, prompt: Prompt) -> None:
-        self.prediction = Prediction.of_prompt(prompt)
+    def prepare(self, frame: np.ndarray) -> None:
+        return None
 
-    def step(self, frame: np.ndarray) -> Prediction:
-        return self.prediction
+    def encode(self, inputs: list[None]) -> list[None]:
+        return inputs
+
+    def begin(self, features: None, prompt: Prompt, length: int) -> tuple[Prediction, Prediction]:
+        """The track is the answer itself."""
+        prediction = Prediction.of_prompt(prompt)
+        return prediction, prediction
+
+    def advance(self, steps: list[Step]) -> list[Prediction]:
+        return [step.track for step in steps]

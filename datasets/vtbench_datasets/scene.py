@@ -104,3 +104,6 @@ class SceneFrames(Frames):
 
     def open(self) -> AbstractContextManager[Reader]:
         return nullcontext(self.scene.render)
+
+    def recipe(self) -> str:
+        return repr((self.scene, self.count))

@@ -1,6 +1,5 @@
 """The command line. Each command imports its work only when it runs, so that help is instant."""
 
-import os
 import signal
 import sys
 import traceback
@@ -20,7 +19,9 @@ def main() -> None:
             stop.code = 128 + settings.signal
         raise
     except Exception as error:
-        if settings.traceback or os.environ.get("VTBENCH_TRACEBACK"):
+        from vtbench.console import shows_tracebacks
+
+        if shows_tracebacks():
             traceback.print_exc()
         print(f"Error: {describe(error)}", file=sys.stderr)
         sys.exit(2)

@@ -9,12 +9,12 @@ from typer import Argument, Context, Exit, Option, Typer, echo
 
 import vtbench
 from vtbench.cli import parameters as p
+from vtbench.cli.strict import StrictCommand
 from vtbench.errors import InputError
 
 
 @dataclass
 class Settings:
-    traceback: bool = False
     signal: int = signal.SIGINT
     """The one that interrupted the command."""
 
@@ -31,6 +31,11 @@ def _given(context: Context) -> dict[str, Any]:
     """The parameters that are on the command line. The others take the function's defaults, or an experiment's."""
     sources = {name: context.get_parameter_source(name) for name in context.params}
     return {name: context.params[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
+
+
+def _refuse_others(context: Context, used: set[str], when: str) -> None:
+    if ignored := sorted(_given(context).keys() - used):
+        raise InputError(f"--{ignored[0].replace('_', '-')} has no effect {when}")
 
 
 def _exit_if(failed: Any) -> None:
@@ -52,10 +57,12 @@ def root(
     traceback: Annotated[bool, Option("--traceback", help="Show where an error came from.")] = False,
 ) -> None:
     """Benchmark video trackers. Try: vtbench run --tracker static --dataset demo"""
-    settings.traceback = traceback
+    from vtbench.console import verbosity
+
+    verbosity.tracebacks = traceback
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def run(
     context: Context,
     file: Annotated[Path | None, Argument(help="An experiment's TOML file, or a video or folder to track.")] = None,
@@ -63,10 +70,16 @@ def run(
         list[str] | None,
         Option(help="NAME, NAME:key=a|b,... or file.py:Class. Repeatable.", autocompletion=p.TRACKER_NAMES),
     ] = None,
-    dataset: Annotated[str | None, Option(help="NAME or NAME:key=value,...", autocompletion=p.DATASET_NAMES)] = None,
-    data_root: p.DataRoot = None,
+    dataset: Annotated[
+        list[str] | None, Option(help="NAME or NAME:key=value,... Repeatable.", autocompletion=p.DATASET_NAMES)
+    ] = None,
+    data_root: Annotated[
+        list[Path] | None, Option(help="One for each dataset. Default: $VTBENCH_DATA/NAME, else the cache.")
+    ] = None,
     sequence: p.Sequences = None,
-    box: Annotated[str | None, Option(help="x0,y0,x1,y1 on the first frame of a video without labels.")] = None,
+    box: Annotated[
+        list[str] | None, Option(help="x0,y0,x1,y1 on the first frame of a video. Repeatable, an object each.")
+    ] = None,
     model: Annotated[str | None, Option(help="Sets model= on every tracker that has it.")] = None,
     image_size: Annotated[int | None, Option(help="Sets image_size= on every tracker that has it.")] = None,
     prompt: Annotated[str | None, Option(help="box or mask. Default: the dataset's.")] = None,
@@ -78,14 +91,17 @@ def run(
     batch_size: Annotated[int | None, Option(help="Tracks in a batch. Default: 8 on a GPU, else 1.")] = None,
     compile: Annotated[bool, Option("--compile", help="Use torch.compile and, on a GPU, CUDA graphs.")] = False,
     isolate: Annotated[bool, Option("--isolate", help="Time each tracker alone and unbatched.")] = False,
+    timeout: p.Timeout = None,
+    debug: Annotated[bool, Option("--debug", help="Run in this process, and stop at the first fault.")] = False,
     shard: Annotated[str | None, Option(help="Do part i of n of the sequences, as in 3/8.")] = None,
     ray: Annotated[str | None, Option(help="The address of a Ray cluster to run on.")] = None,
     allow_partial: p.AllowPartial = False,
-    overwrite: p.Overwrite = False,
+    update: Annotated[bool, Option("--update", help="Also redo the stored results that are stale.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Redo all that the call selects.")] = False,
     out: p.RunOut = None,
     report: p.Report = True,
 ) -> None:
-    """Run trackers on a dataset. Running again finishes what is missing."""
+    """Run trackers on datasets. Running again finishes what is missing."""
     options = _given(context)
     options.pop("file", None)
     if file and file.suffix.lower() == ".toml":
@@ -98,7 +114,7 @@ def run(
     _exit_if(vtbench.run(**{"tracker": [], "data_root": file} | options, echo=True).failed)
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def report(
     context: Context,
     runs: Annotated[list[Path] | None, Argument(help="Run folders. Default: those under results/.")] = None,
@@ -111,7 +127,7 @@ def report(
     vtbench.report(**_given(context), echo=True)
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def compare(
     context: Context,
     baseline: Annotated[str, Argument(help="A run folder or baseline file, optionally with :TRACKER after it.")],
@@ -134,11 +150,13 @@ def compare(
         _exit_if(vtbench.compare(**options, echo=True).failed)
     elif not save_baseline:
         raise InputError("give a candidate to compare with, or --save-baseline FILE")
+    else:
+        _refuse_others(context, {"baseline", "save_baseline", "protocol", "data_root"}, "without a candidate")
     if save_baseline:
         vtbench.save_baseline(candidate or baseline, save_baseline, protocol=protocol, data_root=data_root)
 
 
-@app.command("import")
+@app.command("import", cls=StrictCommand)
 def import_(
     context: Context,
     path: Annotated[Path, Argument(help="A file, a folder or a zip file of predictions.")],
@@ -156,7 +174,7 @@ def import_(
     vtbench.import_(**_given(context), echo=True)
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def export(
     context: Context,
     run: p.RunFolder,
@@ -171,7 +189,7 @@ def export(
     vtbench.export(**_given(context))
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def show(
     context: Context,
     run: p.RunFolder,
@@ -189,7 +207,7 @@ def show(
     vtbench.show(**_given(context))
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def train(
     context: Context,
     trainer: Annotated[str | None, Argument(help="NAME or NAME:key=value,... Without it, lists the options.")] = None,
@@ -210,10 +228,11 @@ def train(
     if trainer:
         vtbench.train(**_given(context))
     else:
+        _refuse_others(context, set(), "without a trainer")
         vtbench.trainers(echo=True)
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def doctor() -> None:
     """Show the device, the precision, and the weights and datasets that are here."""
     vtbench.doctor(echo=True)
@@ -226,14 +245,15 @@ def trackers(context: Context) -> None:
         vtbench.trackers(echo=True)
 
 
-@trackers_app.command("check")
+@trackers_app.command("check", cls=StrictCommand)
 def check_tracker(
     context: Context,
     name: Annotated[str, Argument(help="NAME, NAME:key=value,... or file.py:Class", autocompletion=p.TRACKER_NAMES)],
     device: p.Device = "auto",
     precision: p.Precision = "auto",
+    timeout: p.Timeout = None,
 ) -> None:
-    """Try a tracker for shapes, misses, repeatability and state that leaks between sequences."""
+    """Try a tracker for shapes, misses, repeatability, and state that leaks or is shared."""
     _exit_if(vtbench.check_tracker(**_given(context), echo=True).failed)
 
 
@@ -244,13 +264,13 @@ def datasets(context: Context) -> None:
         vtbench.datasets(echo=True)
 
 
-@datasets_app.command("download")
+@datasets_app.command("download", cls=StrictCommand)
 def download_dataset(context: Context, name: p.DatasetName, data_root: p.DataRoot = None) -> None:
     """Fetch a dataset, or say where to get it. A broken download resumes."""
     vtbench.download_dataset(**_given(context))
 
 
-@datasets_app.command("check")
+@datasets_app.command("check", cls=StrictCommand)
 def check_dataset(
     context: Context, name: p.DatasetName, data_root: p.DataRoot = None, sequence: p.Sequences = None
 ) -> None:

@@ -31,3 +31,4 @@ RunOut = Annotated[Path | None, Option(help="The run folder. Default: results/DA
 Sequences = Annotated[list[str] | None, Option(help="A glob on NAME or SUBSET/NAME. Repeatable.")]
 StoredDataset = Annotated[str | None, Option(help="Which dataset, if the run has several.")]
 StoredTrackers = Annotated[list[str] | None, Option(help="Which of the run's trackers. Repeatable. Default: all.")]
+Timeout = Annotated[float | None, Option(help="The seconds that one call of a tracker may take. Default: 600.")]

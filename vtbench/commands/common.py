@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from vtbench.options import Spec
+
 PathLike = str | os.PathLike[str]
 
 
@@ -10,4 +12,4 @@ def as_list(value: Any) -> list[Any]:
     """For arguments that take one name or path, or several."""
     if value is None:
         return []
-    return [value] if isinstance(value, str | os.PathLike) else list(value)
+    return [value] if isinstance(value, str | os.PathLike | Spec) else list(value)

@@ -4,7 +4,6 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from vtbench.commands.common import PathLike, as_list
@@ -40,11 +39,12 @@ class _Experiment(BaseModel):
     batch_size: int | None = None
     compile: bool | None = None
     isolate: bool | None = None
+    timeout: float | None = None
     allow_partial: bool | None = None
 
 
 def run_experiment(path: PathLike, **overrides: Any) -> Tables:
-    """Run the file's trackers on each of its datasets. Keywords are those of `run`, and replace the file's."""
+    """Run the file's trackers on its datasets. Keywords are those of `run`, and replace the file's."""
     try:
         keys = tomllib.loads(read_text(Path(path)))
     except tomllib.TOMLDecodeError as error:
@@ -58,13 +58,7 @@ def run_experiment(path: PathLike, **overrides: Any) -> Tables:
     for key in {"data_root", "out"} & options.keys():
         options[key] = Path(path).parent / Path(options[key]).expanduser()
     options |= {"tracker": _specs(experiment.tracker), "dataset": _specs(experiment.dataset)} | overrides
-    datasets = as_list(options.pop("dataset"))
-    if len(datasets) > 1 and options.get("data_root"):
-        raise InputError(f"{path}: has {len(datasets)} datasets; choose one with --dataset, or set VTBENCH_DATA")
-    results = [run(dataset=dataset, **options) for dataset in datasets]
-    if options.get("out"):  # Then the last report covers all datasets.
-        return Tables(results[-1], failed=pd.concat([tables.failed for tables in results], ignore_index=True))
-    return Tables.joined(results)
+    return run(**options)
 
 
 def _specs(items: str | list[str | _Plugin]) -> list[Spec]:

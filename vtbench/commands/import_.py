@@ -1,6 +1,7 @@
 """`vtbench import`."""
 
 import tempfile
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,12 @@ from vtbench.scoring.protocols import Protocol, applicable, get_protocol
 from vtbench.sequence import Sequence
 from vtbench.store.folder import RESULTS, Shelf
 from vtbench.store.manifest import Manifest, Settings
+from vtbench.store.places import label_for, relist
 from vtbench.store.record import Info, Record, Source
-from vtbench.store.reuse import check_settings, claim, reusable
+from vtbench.store.reuse import Update
+
+_BATCH = "the imported files"
+"""Takes the place of a tracker's code, to tell imported results from those that they have replaced."""
 
 
 def import_(
@@ -57,27 +62,43 @@ def import_(
         soft = get_protocol(data.protocols[0]).measure == "camouflage"
         reader = reading(unpacked if is_zip else source, [entry.key for entry in data.entries], soft=soft)
         sequences = _sequences(data, as_list(sequence), reader, source)
-        settings = Settings(adapter=tracker, adapter_version="imported")
-        manifest = Manifest.of(tracker, data, settings)
         with progress_bar("sequences") as bar:
             scoring = bar.track(sequences, description="scoring")
-            records = [_record(reader, item, data, manifest, allow_partial=allow_partial) for item in scoring]
+            records = [_record(reader, item, data, allow_partial=allow_partial) for item in scoring]
     if reader.saw_truth:
         say(f"{tracker} was reset from the truth after failures, so tables show it as an oracle.")
-        manifest.settings.oracle = True
-        for record in records:
-            record.info.fingerprint = manifest.settings.fingerprint
-    shelf = Shelf.of(folder, manifest)
-    if not overwrite and check_settings(shelf, manifest):
-        for item, record in zip(sequences, records, strict=True):
-            if (old := reusable(shelf, manifest, item)) and not _same(old, record):
-                raise InputError(
-                    f"{folder}: {tracker} has other results on {item.name}; give --overwrite or another label"
-                )
-    claim(shelf, manifest, overwrite=overwrite)
+    settings = Settings(adapter=tracker, adapter_version="imported", oracle=reader.saw_truth)
+    label = label_for(folder, data, sequences, others=[])
+    manifest = Manifest.of(tracker, data, label, settings, code={})
+    _store(folder, manifest, sequences, records, overwrite=overwrite, whole=not as_list(sequence))
+    relist(folder, label, data)
+    return conclude(folder, [label], write=report, echo=echo)
+
+
+def _store(
+    run: Path, manifest: Manifest, sequences: list[Sequence], records: list[Record], *, overwrite: bool, whole: bool
+) -> None:
+    """Results can be imported in parts. But if a `whole` source differs from what is there, it is a new version."""
+    update = Update(Shelf.of(run, manifest), manifest)
+    stored = update.shelf.intact_manifest()
+    conflicts = stored.settings.differences(manifest.settings) if stored and update.shelf.files() else []
+    for sequence, record in zip(sequences, records, strict=True):
+        old = update.stored(sequence)
+        if old and (old.info.annotations, old.info.length) != (record.info.annotations, record.info.length):
+            conflicts.append(f"the annotations of {sequence.name} have changed")
+        elif old and not _same(old, record):
+            conflicts.append(f"it has other results on {sequence.name}")
+    if conflicts and not overwrite:
+        raise InputError(
+            f"{run}: {manifest.tracker} is here already, but {conflicts[0]}; give --overwrite or another label"
+        )
+    if conflicts and whole:
+        manifest.code = {_BATCH: uuid.uuid4().hex[:16]}
+    elif stored and _BATCH in stored.code:
+        manifest.code = {_BATCH: stored.code[_BATCH]}
     for record in records:
-        shelf.store(record)
-    return conclude(folder, write=report, echo=echo)
+        record.info.fingerprint, record.info.code = manifest.settings.fingerprint, manifest.code or None
+        update.store(record)
 
 
 def _sequences(data: Dataset, patterns: list[str], reader: Reader, source: Path) -> list[Sequence]:
@@ -92,11 +113,11 @@ def _sequences(data: Dataset, patterns: list[str], reader: Reader, source: Path)
     return [data.read(entry) for entry in answered]
 
 
-def _record(reader: Reader, sequence: Sequence, data: Dataset, manifest: Manifest, *, allow_partial: bool) -> Record:
+def _record(reader: Reader, sequence: Sequence, data: Dataset, *, allow_partial: bool) -> Record:
     tracks = blank_tracks(sequence)
     size = reader.fill(sequence, tracks)
-    record = Record(Info.of(sequence, manifest.settings.fingerprint, Source.of(data), size, None), tracks)
-    protocols = applicable(manifest.protocols, [sequence.truth])
+    record = Record(Info.of(sequence, "", Source.of(data), size, None), tracks)
+    protocols = applicable(data.protocols, [sequence.truth])
     gaps = [_unanswered(record, protocol, data.name) for protocol in protocols]
     if all(gaps) and not allow_partial:
         raise InputError(

@@ -40,19 +40,24 @@ def report(
     return Tables.joined(parts)
 
 
-def conclude(run: Path, *, write: bool, echo: bool) -> Tables:
-    """How a command that has added to a run ends: with the report, and with the summary printed."""
+def conclude(run: Path, datasets: list[str], *, write: bool, echo: bool) -> Tables:
+    """How a command that has added to a run ends: with the report, and with the summary of its `datasets` printed."""
     sources = Sources()
     sections = [Section.of(board, with_published=False) for board in boards(read_results([run]), None, sources)]
-    return _deliver(sections, run / "report" if write else None, sources, ESSENTIAL if echo else ())
+    return _deliver(sections, run / "report" if write else None, sources, ESSENTIAL if echo else (), datasets)
 
 
-def _deliver(sections: list[Section], out: Path | None, sources: Sources, printed: tuple[str, ...]) -> Tables:
+def _deliver(
+    sections: list[Section], out: Path | None, sources: Sources, printed: tuple[str, ...], only: list[str] | None = None
+) -> Tables:
+    """`printed` names the displays to print, and `only` the datasets whose."""
     if out:  # First, so that a closed pipe costs no files.
         from vtbench.reporting.writer import write_report
 
         write_report(sections, out, sources)
-    for section in sections if printed else ():
+    for section in sections:
+        if not printed or (only is not None and section.scores.dataset not in only):
+            continue
         for display in displays(section):
             if display.name in printed:
                 display.print()

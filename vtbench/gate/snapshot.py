@@ -15,6 +15,7 @@ from vtbench.store.folder import find_runs
 from vtbench.store.manifest import Settings
 from vtbench.store.record import FORMAT_VERSION, check_version
 from vtbench.store.results import Results, Sources, pick, read_results
+from vtbench.user_code import Code, is_adapter_key
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(allow_inf_nan=False, gt=0)]
@@ -49,6 +50,9 @@ class Entry(BaseModel):
     speed: Speed | None
     sequences: dict[str, SequenceScores]
     failures: dict[str, str] = {}
+    code: Code = {}
+    stale: str | None = Field(None, exclude=True)
+    """Why a run has found the results stale, if it has not replaced them."""
 
 
 class Snapshot(BaseModel):
@@ -110,5 +114,7 @@ def _entry(board: Board, results: Results) -> Entry:
         settings=results.manifest.settings,
         speed=Speed(**timed, peak_bytes=timed["peak_gpu_bytes"] or timed["peak_host_bytes"]) if timed else None,
         sequences=sequences,
+        code={key: digest for key, digest in results.manifest.code.items() if digest and not is_adapter_key(key)},
+        stale=results.shelf.why_stale(),
         failures={key: cause for tracker, key, cause in board.failures if tracker == results.label},
     )

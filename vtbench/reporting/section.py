@@ -1,16 +1,19 @@
 """All that a report has to say about one dataset, as data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from vtbench import boxes
+from vtbench.registry import label_today
 from vtbench.reporting import breakdowns, published
 from vtbench.reporting.tables import Tables
 from vtbench.scoring.board import Board
 from vtbench.scoring.scores import Scores
 from vtbench.scoring.timing import timing_table
+from vtbench.store.results import Results
 
 FAILURE_COLUMNS = ["tracker", "sequence", "cause"]
 
@@ -110,9 +113,26 @@ def _with_dataset(tables: Tables, dataset: str) -> Tables:
     return tables
 
 
+def _notes_on_age(results: Results) -> Iterator[str]:
+    label = results.label
+    if reason := results.shelf.why_stale():
+        yield f"The results of {label} are stale: {reason}. Run with --update."
+    if results.outdated:
+        yield f"{len(results.outdated)} results of {label} are of another version, and in no score; run with --update."
+    if results.unlisted:
+        yield f"{len(results.unlisted)} results of {label} are in no score: their sequences have left the dataset."
+    if kept := results.failures.keys() & results.records:
+        yield f"The last run of {label} failed on {len(kept)} sequences. Their scores are those from before it."
+    settings = results.manifest.settings
+    today = label_today(settings.adapter, settings.options)
+    if today and settings.adapter_version != "imported" and today != results.manifest.tracker:
+        yield f"{label} was run with other defaults than today's. Today it would be called {today}."
+
+
 def _notes(board: Board) -> list[str]:
     """What a reader must know to read the scores rightly."""
-    scores, notes = board.scores, []
+    scores = board.scores
+    notes = [note for results in board.results for note in _notes_on_age(results)]
     if scores.unscorable:
         notes.append(f"Tracked, but without a labelled frame to score: {scores.unscorable} of the sequences.")
     if scores.common is not scores:

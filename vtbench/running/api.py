@@ -1,7 +1,8 @@
 """Tracking from Python, without a dataset or a run folder."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +15,42 @@ from vtbench.files import images_in
 from vtbench.frames import ArrayFrames, Frames, ImageFrames, Rotation
 from vtbench.masks import Region
 from vtbench.options import Spec
-from vtbench.registry import create_tracker
+from vtbench.running.loading import Loader
 from vtbench.running.loop import Batching, Clip, Loop, Tracked
+from vtbench.running.plan import Setup
 from vtbench.running.prompts import Start
-from vtbench.runtime import Runtime
+from vtbench.running.runners import LocalRunner
 from vtbench.tracker import BaseTracker, Prediction
 from vtbench.video import VideoFrames
+
+_POOL = "_vtbench_runners"
+
+
+@dataclass
+class _Pool:
+    """The runners of a loaded tracker. A plain one is loaded again if a second object is followed at the same time."""
+
+    idle: list[LocalRunner]
+    another: Callable[[], LocalRunner]
+
+    def follow(self, clip: Clip) -> Iterator[Prediction]:
+        runner = self.idle.pop() if self.idle else self.another()
+        if not runner.one_at_a_time:
+            self.idle.append(runner)
+        try:
+            yield from follow(clip, runner)
+        finally:
+            if runner.one_at_a_time:
+                self.idle.append(runner)
 
 
 def load_tracker(spec: str, device: str = "auto", precision: str = "auto", *, compile: bool = False) -> BaseTracker:
     """A tracker with its model loaded, from `NAME`, `NAME:key=value,...` or `file.py:Class`."""
-    tracker = create_tracker(Spec.parse(spec), Runtime(device, precision, compiled=compile))
-    tracker.load()
-    return tracker
+    setup, parsed = Setup(device, precision, compiled=compile), Spec.parse(spec)
+    runner = Loader(setup).load(parsed)
+    # On the tracker itself, so that both are freed together.
+    vars(runner.tracker)[_POOL] = _Pool([runner], lambda: Loader(setup).load(parsed))
+    return runner.tracker
 
 
 def track(
@@ -44,6 +68,8 @@ def track(
     """
     if (box is None) == (mask is None):
         raise InputError("give either a box or a mask")
+    if _POOL not in getattr(tracker, "__dict__", ()):
+        raise InputError("give `track` a tracker from `vtbench.load_tracker`")
     if tracker.oracle:
         raise InputError(f"{tracker.label} is an oracle, which needs a dataset's labels; use vtbench.run")
     source = _frames(frames, rotation)
@@ -60,13 +86,14 @@ def track(
         if values.shape != (4,) or not np.isfinite(values).all() or (values[2:] <= values[:2]).any():
             raise InputError(f"the prompt box {values.tolist()} is empty or is not (x0, y0, x1, y1)")
         start = Start(1, 0, 0, as_box(values))
-    return follow(Clip(source, range(len(source)), [start], [tracker], size))
+    return vars(tracker)[_POOL].follow(Clip(source, range(len(source)), [start], [], size))
 
 
-def follow(clip: Clip) -> Iterator[Prediction]:
-    """The predictions of a clip with one tracker and one start. A fault is raised."""
+def follow(clip: Clip, runner: LocalRunner) -> Iterator[Prediction]:
+    """One tracker's predictions on a clip with one start. A fault is raised."""
     next_frame = clip.span.start
-    for event in Loop(Batching.default(clip.trackers)).run([clip]):
+    batching = Batching.chosen(None, on_gpu=runner.network and runner.tracker.runtime.on_gpu)
+    for event in Loop(batching).run([replace(clip, runners=[runner])]):
         if isinstance(event, Tracked):
             if event.frame == next_frame:  # Frames come twice if the clip is redone with smaller batches.
                 next_frame += 1

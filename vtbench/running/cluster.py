@@ -4,29 +4,38 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from vtbench.errors import InputError
-from vtbench.running.dispatch import Remote, WorkerDied
-from vtbench.running.plan import Job, Outcome, Plan
-from vtbench.running.worker import Worker
+from vtbench.running.dispatch import Remote
+from vtbench.running.faults import Died, Fault
+from vtbench.running.plan import Job, Outcome, Setup, Updates
+from vtbench.running.processes import Process
 from vtbench.runtime import Runtime
 
 CORES_A_WORKER = 8
 
 
 class _Served:
-    def __init__(self, plan: Plan, device: str, folder: Path) -> None:
+    """The actor. It starts the same worker process that a local run has."""
+
+    def __init__(self, setup: Setup, folder: Path) -> None:
         if folder.is_dir():  # So that relative paths mean what they mean to the driver.
             os.chdir(folder)
-        self.worker = Worker(plan, device)
+        self._process = Process(setup)
 
-    def run(self, jobs: list[Job]) -> list[Outcome] | InputError:
+    def run(self, jobs: list[Job]) -> tuple[list[Outcome], Exception | None]:
+        """The outcomes, and the error that has cut them short. Raised, it would come back wrapped in a traceback."""
+        outcomes = []
         try:
-            return list(self.worker.run(jobs))
-        except InputError as error:  # Raised, it would come back wrapped in a traceback.
-            return error
+            for update in self._process.run(jobs):
+                if isinstance(update, Outcome):
+                    outcomes.append(update)
+        except (InputError, Fault) as error:
+            return outcomes, error
+        return outcomes, None
 
 
 class Cluster:
@@ -55,29 +64,28 @@ class Cluster:
             return Runtime(device, wanted).precision
         return self.ray.get(self.ray.remote(lambda: Runtime(device, wanted).precision).options(**self.needs).remote())
 
-    def remotes(self, plan: Plan, jobs: int) -> list[Remote]:
-        return [_Actor(self, plan) for _ in range(min(self.count, jobs))]
+    def remotes(self, setup: Setup, jobs: int) -> list[Remote]:
+        return [_Actor(self, replace(setup, device=self.device)) for _ in range(min(self.count, jobs))]
 
 
 class _Actor(Remote):
-    def __init__(self, cluster: Cluster, plan: Plan) -> None:
-        self._cluster, self._plan = cluster, plan
+    def __init__(self, cluster: Cluster, setup: Setup) -> None:
+        self._cluster, self._setup = cluster, setup
         self._handle: Any = None
-        self.jobs_at_once = plan.jobs_at_once(cluster.device)
 
-    def run(self, jobs: list[Job]) -> list[Outcome]:
+    def run(self, jobs: list[Job]) -> Updates:
         cluster, ray = self._cluster, self._cluster.ray
         if self._handle is None:
             actor = ray.remote(_Served).options(**cluster.needs)
-            self._handle = actor.remote(self._plan, cluster.device, Path.cwd())
+            self._handle = actor.remote(self._setup, Path.cwd())
         try:
-            answer = ray.get(self._handle.run.remote(jobs))
+            outcomes, fault = ray.get(self._handle.run.remote(jobs))
         except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError, ray.exceptions.ObjectLostError) as error:
             self.close()
-            raise WorkerDied(f"Ray reports {type(error).__name__}") from error
-        if isinstance(answer, InputError):
-            raise answer
-        return answer
+            raise Died(f"Ray reports {type(error).__name__}", killed=True) from error
+        yield from outcomes
+        if fault:
+            raise fault
 
     def close(self) -> None:
         handle, self._handle = self._handle, None

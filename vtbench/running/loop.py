@@ -2,19 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, ClassVar
 
 from vtbench.boxes import Size
-from vtbench.errors import TrackerError
 from vtbench.frames import Frames
 from vtbench.running.decoding import Decoded, decode_ahead
 from vtbench.running.overlaps import resolve_overlaps
-from vtbench.running.plain import staged
 from vtbench.running.prompts import Start
-from vtbench.runtime import Stopwatch, cores, is_out_of_memory
-from vtbench.tracker import BaseTracker, Prediction, Prompt, Step
+from vtbench.running.runners import Runner, Timed
+from vtbench.runtime import cores, is_out_of_memory
+from vtbench.tracker import Prediction, Prompt, Step
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,9 @@ class Batching:
         return cls(max(size // 2, 1), max(size // 2, 1), size)
 
     @classmethod
-    def default(cls, trackers: list[BaseTracker]) -> "Batching":
-        """Batches on a GPU only: on the CPU they gain nothing, and would move results by rounding."""
-        return (
-            cls.of(cls.GPU_SIZE) if any(tracker.network and tracker.runtime.on_gpu for tracker in trackers) else cls()
-        )
+    def chosen(cls, size: int | None, *, on_gpu: bool) -> "Batching":
+        """By default, batches on a GPU only: on the CPU they gain nothing, and would move results by rounding."""
+        return cls.of(size or (cls.GPU_SIZE if on_gpu else 1))
 
     def halved(self) -> "Batching":
         return Batching(max(self.sequences // 2, 1), max(self.frames // 2, 1), max(self.tracks // 2, 1))
@@ -49,7 +47,7 @@ class Clip:
     frames: Frames
     span: range
     starts: list[Start]
-    trackers: list[BaseTracker]
+    runners: list[Runner]
     size: Size | None = None
     exclusive: bool = False
     truth: Callable[[int, int, Size], Prompt | None] | None = None
@@ -62,12 +60,12 @@ class Clip:
 class Cost:
     """One member's share of a timed batch."""
 
-    watch: Stopwatch
+    time: Timed
     members: int
 
     @property
     def seconds(self) -> float:
-        return self.watch.seconds / self.members
+        return self.time.seconds / self.members
 
 
 @dataclass
@@ -75,7 +73,7 @@ class Tracked:
     """One tracker's work on one frame. Work that trackers share is charged to each in full."""
 
     clip: Clip
-    tracker: BaseTracker
+    runner: Runner
     frame: int
     size: Size
     decode_seconds: float
@@ -88,7 +86,7 @@ class Ended:
     """A tracker is through with a clip. With `again`, its frames so far are void and the clip will be redone."""
 
     clip: Clip
-    tracker: BaseTracker
+    runner: Runner
     error: Exception | None = None
     again: bool = False
 
@@ -99,7 +97,7 @@ class _Lane:
 
     clip: Clip
     source: Generator[Decoded, None, None]
-    tracks: dict[BaseTracker, dict[Start, Any]]
+    tracks: dict[Runner, dict[Start, Any]]
     """The trackers that are still going."""
     encoded: deque[tuple[Decoded, dict[Hashable, tuple[Any, Cost]]]] = field(default_factory=deque)
 
@@ -115,8 +113,9 @@ class _Move:
 class Loop:
     """Runs clips and reports as it goes.
 
-    A fault ends only the tracker and clip that it belongs to. If it strikes a batch of several, they are redone
-    one by one. Running out of memory halves the batches and redoes the clips under way.
+    A fault ends only the tracker and clip that it belongs to, and that tracker's other clips of the same tag. If it
+    strikes a batch of several, they are redone one by one. Running out of memory halves the batches and redoes the
+    clips under way.
     """
 
     def __init__(self, batching: Batching) -> None:
@@ -125,7 +124,7 @@ class Loop:
         self._lanes: list[_Lane] = []
         self._events: deque[Tracked | Ended] = deque()
 
-    def run(self, clips: list[Clip]) -> Iterator[Tracked | Ended]:
+    def run(self, clips: list[Clip]) -> Generator[Tracked | Ended, None, None]:
         self._waiting.extend(clips)
         try:
             while self._waiting or self._lanes:
@@ -141,100 +140,104 @@ class Loop:
                     yield self._events.popleft()
         finally:
             for lane in self._lanes:
-                for tracker in list(lane.tracks):
-                    self._end(lane, tracker)
+                for runner in list(lane.tracks):
+                    self._end(lane, runner)
                 lane.source.close()
             self._lanes.clear()
             self._waiting.clear()
             self._events.clear()
 
     def _admit(self) -> None:
-        while self._waiting and len(self._lanes) < self.batching.sequences:
-            if self._lanes and (self._waiting[0].alone or self._lanes[0].clip.alone):
+        while len(self._lanes) < self.batching.sequences:
+            taken = {runner for lane in self._lanes for runner in lane.tracks if runner.one_at_a_time}
+            clip = next((clip for clip in self._waiting if taken.isdisjoint(clip.runners)), None)
+            if clip is None or (self._lanes and (clip.alone or self._lanes[0].clip.alone)):
                 return
-            clip = self._waiting.popleft()
-            preparers = {staged(tracker).encoder_key(): staged(tracker).prepare for tracker in clip.trackers}
+            self._waiting.remove(clip)
+            # Of the trackers with one key, the first prepares and encodes for all.
+            preparers = {runner.encoder_key: runner.prepare for runner in reversed(clip.runners)}
             lanes = min(len(self._lanes) + 1 + len(self._waiting), self.batching.sequences)
             threads = max(min(cores() // lanes, 16), self.batching.frames, 2)
             source = decode_ahead(clip.frames, clip.span, clip.size, preparers, threads)
-            self._lanes.append(_Lane(clip, source, {tracker: {} for tracker in clip.trackers}))
+            self._lanes.append(_Lane(clip, source, {runner: {} for runner in clip.runners}))
 
     def _encode(self, lane: _Lane) -> None:
         try:
-            batch = [decoded for _, decoded in zip(range(self.batching.frames), lane.source, strict=False)]
+            with ExitStack() as stack:
+                for runner in lane.tracks:
+                    stack.enter_context(runner.preparing())
+                batch = list(islice(lane.source, self.batching.frames))
         except Exception as error:
-            for tracker in list(lane.tracks):
-                self._end(lane, tracker, error)
+            for runner in list(lane.tracks):
+                self._end(lane, runner, error)
             return
         lane.encoded.extend((decoded, {}) for decoded in batch)
-        for key in dict.fromkeys(staged(tracker).encoder_key() for tracker in lane.tracks):
-            users = [tracker for tracker in lane.tracks if staged(tracker).encoder_key() == key]
+        for key in dict.fromkeys(runner.encoder_key for runner in lane.tracks):
+            users = [runner for runner in lane.tracks if runner.encoder_key == key]
             if not users:
                 continue
-            with self._blame([(lane, tracker) for tracker in users], shared=True):
+            encoder = next(runner for runner in lane.clip.runners if runner.encoder_key == key)
+            with self._blame([(lane, runner) for runner in users], shared=True):
                 inputs = [decoded.inputs.pop(key) for decoded in batch]
                 for item in inputs:
                     if isinstance(item, Exception):
                         raise item
-                with _timed(users[0]) as watch:
-                    features = staged(users[0]).encode(inputs)
+                features, time = encoder.encode(inputs)
                 for (_, by_key), item in zip(lane.encoded, features, strict=True):
-                    by_key[key] = item, Cost(watch, len(batch))
+                    by_key[key] = item, Cost(time, 1 if encoder.one_at_a_time else len(batch))
 
     def _step(self, lanes: list[_Lane]) -> None:
         """Move every lane on by one frame."""
         events: list[tuple[_Lane, Tracked]] = []
-        batches: dict[Hashable, list[_Move]] = {}
+        all_moves: list[_Move] = []
         for lane in lanes:
             decoded, by_key = lane.encoded.popleft()
-            for tracker in list(lane.tracks):
-                if tracker not in lane.tracks:
+            for runner in list(lane.tracks):
+                if runner not in lane.tracks:
                     continue
-                key = staged(tracker).encoder_key()
-                features, cost = by_key[key]
-                event = Tracked(lane.clip, tracker, decoded.index, decoded.size, decoded.seconds[key], [cost])
+                features, cost = by_key[runner.encoder_key]
+                decode_seconds = decoded.seconds[runner.encoder_key]
+                event = Tracked(lane.clip, runner, decoded.index, decoded.size, decode_seconds, [cost])
                 events.append((lane, event))
-                with self._blame([(lane, tracker)]):
-                    batches.setdefault(staged(tracker).batch_key(), []).extend(self._moves(lane, event, features))
-        for moves in batches.values():
-            while moves := [move for move in moves if move.event.tracker in move.lane.tracks]:
+                with self._blame([(lane, runner)]):
+                    all_moves += self._moves(lane, event, features)
+        for moves in _compatible(all_moves):
+            while moves := [move for move in moves if move.event.runner in move.lane.tracks]:
                 count = self.batching.tracks
                 batch, moves = moves[:count], moves[count:]
                 self._advance(batch)
         for lane, event in events:
-            if event.tracker in lane.tracks:
+            if event.runner in lane.tracks:
                 self._events.append(_exclusive(event) if lane.clip.exclusive else event)
                 if event.frame == lane.clip.span[-1]:
-                    self._end(lane, event.tracker)
+                    self._end(lane, event.runner)
 
     def _moves(self, lane: _Lane, event: Tracked, features: Any) -> list[_Move]:
         """Begin the tracks that start on this frame, and list the steps of the others."""
-        clip, tracker, moves = lane.clip, event.tracker, []
+        clip, runner, moves = lane.clip, event.runner, []
         for start in clip.starts:
             if start.frame == event.frame:
                 prompt, length = start.prompt(event.size), len(clip.frames) - start.frame
-                with _timed(tracker) as watch:
-                    lane.tracks[tracker][start], prediction = staged(tracker).begin(features, prompt, length)
-                event.predictions[start] = Prediction.checked(prediction, event.size)
-                event.costs.append(Cost(watch, 1))
+                track, prediction, time = runner.begin(features, prompt, length, event.size)
+                lane.tracks[runner][start], event.predictions[start] = track, prediction
+                event.costs.append(Cost(time, 1))
             elif start.frame < event.frame:
-                truth = clip.truth(start.object, event.frame, event.size) if tracker.oracle and clip.truth else None
-                moves.append(_Move(lane, start, Step(lane.tracks[tracker][start], features, truth), event))
+                truth = clip.truth(start.object, event.frame, event.size) if runner.oracle and clip.truth else None
+                moves.append(_Move(lane, start, Step(lane.tracks[runner][start], features, truth), event))
         return moves
 
     def _advance(self, batch: list[_Move]) -> None:
-        leader = batch[0].event.tracker
-        with self._blame(list(dict.fromkeys((move.lane, move.event.tracker) for move in batch))):
-            with _timed(leader) as watch:
-                predictions = staged(leader).advance([move.step for move in batch])
-            if len(predictions) != len(batch):
-                raise TrackerError(f"the tracker returned {len(predictions)} predictions for {len(batch)} tracks")
+        runners = list(dict.fromkeys(move.event.runner for move in batch))
+        leader = next((runner for runner in runners if runner.workspace), runners[0])
+        with self._blame(list(dict.fromkeys((move.lane, move.event.runner) for move in batch))):
+            steps, sizes = [move.step for move in batch], [move.event.size for move in batch]
+            predictions, time = leader.advance(steps, sizes, alone=len(runners) == 1)
             for move, prediction in zip(batch, predictions, strict=True):
-                move.event.predictions[move.start] = Prediction.checked(prediction, move.event.size)
-                move.event.costs.append(Cost(watch, len(batch)))
+                move.event.predictions[move.start] = prediction
+                move.event.costs.append(Cost(time, len(batch)))
 
     @contextmanager
-    def _blame(self, members: list[tuple[_Lane, BaseTracker]], *, shared: bool = False) -> Iterator[None]:
+    def _blame(self, members: list[tuple[_Lane, Runner]], *, shared: bool = False) -> Iterator[None]:
         """Deal with a fault in work for `members`. If the work is `shared`, it would fail for each of them alone."""
         try:
             yield
@@ -244,32 +247,52 @@ class Loop:
                 for lane in reversed(self._lanes):
                     self._redo(lane, list(lane.tracks), alone=lane.clip.alone)
                 return
-            for lane, tracker in members:
-                crowded = is_out_of_memory(error) and len(lane.clip.trackers) > 1
+            for lane, runner in members:
+                crowded = is_out_of_memory(error) and len(lane.clip.runners) > 1
                 if crowded or (len(members) > 1 and not shared):
-                    self._redo(lane, [tracker], alone=True)
+                    self._redo(lane, [runner], alone=True)
                 else:
-                    self._end(lane, tracker, error)
+                    self._end(lane, runner, error)
 
-    def _redo(self, lane: _Lane, trackers: list[BaseTracker], *, alone: bool) -> None:
-        for tracker in trackers:
-            self._end(lane, tracker, again=True)
-        if trackers:
-            self._waiting.appendleft(replace(lane.clip, trackers=trackers, alone=alone))
+    def _redo(self, lane: _Lane, runners: list[Runner], *, alone: bool) -> None:
+        for runner in runners:
+            self._end(lane, runner, again=True)
+        if runners:
+            self._waiting.appendleft(replace(lane.clip, runners=runners, alone=alone))
 
-    def _end(self, lane: _Lane, tracker: BaseTracker, error: Exception | None = None, *, again: bool = False) -> None:
-        for track in lane.tracks.pop(tracker).values():
-            staged(tracker).end(track)
-        self._events.append(Ended(lane.clip, tracker, error, again))
+    def _end(self, lane: _Lane, runner: Runner, error: Exception | None = None, *, again: bool = False) -> None:
+        for track in lane.tracks.pop(runner).values():
+            try:
+                runner.end(track)
+            except Exception as late_error:
+                error = error or late_error
+        if again:
+            error = None
+        elif error:
+            self._withdraw(runner, lane.clip.tag)
+        self._events.append(Ended(lane.clip, runner, error, again))
+
+    def _withdraw(self, runner: Runner, tag: Any) -> None:
+        """Take a tracker out of the waiting clips of one tag."""
+        clips = [
+            replace(clip, runners=[other for other in clip.runners if other is not runner]) if clip.tag is tag else clip
+            for clip in self._waiting
+        ]
+        self._waiting = deque(clip for clip in clips if clip.runners)
 
 
-@contextmanager
-def _timed(tracker: BaseTracker) -> Iterator[Stopwatch]:
-    with (
-        tracker.runtime.inference() if tracker.network else nullcontext(),
-        Stopwatch(on_gpu=tracker.network and tracker.runtime.on_gpu) as watch,
-    ):
-        yield watch
+def _compatible(moves: list[_Move]) -> list[list[_Move]]:
+    """Groups that can share a batch. A call runs in one workspace, and the built-in trackers join any."""
+    by_key: dict[Hashable, dict[Hashable, list[_Move]]] = {}
+    for move in moves:
+        runner = move.event.runner
+        by_key.setdefault(runner.batch_key, {}).setdefault(runner.workspace, []).append(move)
+    groups = []
+    for by_workspace in by_key.values():
+        built_in = by_workspace.pop(None, [])
+        first, *others = list(by_workspace.values()) or [[]]
+        groups += [built_in + first, *others]
+    return groups
 
 
 def _exclusive(event: Tracked) -> Tracked:

@@ -1,47 +1,78 @@
 """What a run asks of its workers, and what they send back. All of it can be pickled."""
 
-import hashlib
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from vtbench.files import sha256
 from vtbench.options import Spec
-from vtbench.running.loop import Batching
+from vtbench.running.faults import Fault
 from vtbench.running.prompts import Prompting
 from vtbench.sequence import Sequence
 from vtbench.store.manifest import Settings
 from vtbench.store.record import Record, Source
-from vtbench.tracker import BaseTracker
+from vtbench.user_code import Code
+
+TIMEOUT = 600
+"""The default for one call of a tracker, in seconds."""
+LOADING_TIMEOUTS = 5
+"""Importing and loading a tracker may take this many times as long as another call."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a worker runs its trackers."""
+
+    device: str = "auto"
+    precision: str = "auto"
+    compiled: bool = False
+    batch_size: int | None = None
+    isolated: bool = False
+    timeout: float = TIMEOUT
+    debug: bool = False
 
 
 @dataclass(frozen=True)
 class Variant:
-    """A tracker with its options."""
+    """A tracker with its options, as a worker has found it."""
 
     label: str
     spec: Spec
     settings: Settings
+    """Without the prompt, which depends on the dataset."""
+    code: Code
+    """The user's files that importing it has used."""
+    home: Path
+    """The folder from which those are named."""
+    plain: bool
+    on_gpu: bool
+
+    def settings_with(self, prompting: Prompting) -> Settings:
+        return self.settings.model_copy(update={"prompt": str(prompting)})
 
 
 @dataclass(frozen=True)
-class Plan:
+class Terms:
+    """How the sequences of one dataset are prompted and scored."""
+
+    dataset: str
+    """Its label in the run folder."""
     prompting: Prompting
     protocols: tuple[str, ...]
     source: Source
-    precision: str
-    compiled: bool
-    batch_size: int | None
-    isolated: bool
-
-    def jobs_at_once(self, device: str) -> int:
-        """How many sequences a worker on that device can use in one call."""
-        return 1 if device == "cpu" or self.isolated else Batching.of(self.batch_size or Batching.GPU_SIZE).sequences
 
 
-@dataclass(frozen=True)
+class Key(NamedTuple):
+    """Names one tracker's work on one sequence."""
+
+    tracker: str
+    dataset: str
+    sequence: str
+
+
+@dataclass(frozen=True, eq=False)
 class Job:
+    terms: Terms
     sequence: Sequence
     variants: list[Variant]
 
@@ -49,35 +80,36 @@ class Job:
     def frames(self) -> int:
         return len(self.sequence.span) * len(self.variants)
 
+    def only(self, labels: set[str]) -> "Job":
+        return replace(self, variants=[variant for variant in self.variants if variant.label in labels])
+
+    def key(self, tracker: str) -> Key:
+        return Key(tracker, self.terms.dataset, self.sequence.key)
+
+    def outcome(self, tracker: str, result: Record | Fault) -> "Outcome":
+        return Outcome(self.key(tracker), result)
+
 
 @dataclass(frozen=True)
 class Outcome:
     """One tracker on one sequence: its record, or why there is none."""
 
-    tracker: str
-    sequence: str
-    result: Record | str
+    key: Key
+    result: Record | Fault
 
 
-Progress = Callable[[int], None]
+Progress = Callable[[float], None]
 """Is told how many more frames are done."""
 Outcomes = Generator[Outcome, None, None]
+Updates = Generator[Outcome | float, None, None]
+"""What a worker sends while it works: outcomes, and between them how many more frames are done."""
 
 
-def settings_of(tracker: BaseTracker, prompting: Prompting) -> Settings:
-    """Fetches the tracker's weights if need be, but does not load them."""
-    hashes = [_hash(path, path.stat().st_mtime_ns, path.stat().st_size) for path in map(Path, tracker.weights())]
-    return Settings(
-        adapter=tracker.name,
-        adapter_version=str(tracker.version),
-        options=tracker.options.model_dump(mode="json"),
-        weights=hashlib.sha256(" ".join(hashes).encode()).hexdigest() if len(hashes) > 1 else next(iter(hashes), None),
-        prompt=str(prompting),
-        precision=tracker.runtime.precision if tracker.network else None,
-        oracle=tracker.oracle,
-    )
+def variants_of(jobs: list[Job]) -> list[Variant]:
+    return list({variant.label: variant for job in jobs for variant in job.variants}.values())
 
 
-@cache
-def _hash(path: Path, *_stamp: int) -> str:
-    return sha256(path)
+def restricted(jobs: list[Job], labels: set[str]) -> list[Job]:
+    """The work of some trackers."""
+    parts = (job.only(labels) for job in jobs)
+    return [job for job in parts if job.variants]

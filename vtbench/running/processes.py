@@ -1,58 +1,84 @@
-"""Workers in processes of their own on this machine: one for each device, and for an isolated tracker."""
+"""A worker on this machine: in a process of its own or, for debugging, in this one."""
 
 import os
-import signal
 import sys
-import threading
+from dataclasses import replace
+from typing import Any
 
-import psutil
-from loky import BrokenProcessPool, ProcessPoolExecutor
+from loky.backend import get_context
 
-from vtbench.running.dispatch import Remote, WorkerDied
-from vtbench.running.plan import Job, Outcome, Plan
+from vtbench.options import Spec
+from vtbench.running.child import Child, InProcess
+from vtbench.running.dispatch import Remote
+from vtbench.running.faults import Died, Fault
+from vtbench.running.plan import Job, Setup, Updates, Variant, restricted, variants_of
+from vtbench.running.serving import is_wrong_call
 from vtbench.running.worker import Worker
 from vtbench.runtime import cores
 
-_worker: Worker
 
-
-def _start(plan: Plan, device: str, parent: int) -> None:
-    global _worker
-    _worker = Worker(plan, device)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears of it too, and ends this process.
-
-    def follow_parent() -> None:
-        psutil.Process(parent).wait()
-        os._exit(1)
-
-    threading.Thread(target=follow_parent, daemon=True).start()
-
-
-def _run(jobs: list[Job]) -> list[Outcome]:
-    return list(_worker.run(jobs))
+def start_process(served: type, setup: Setup, threads: int | None = None) -> Child | InProcess:
+    """A new Python that, unlike those of `multiprocessing`, does not run the caller's script again."""
+    if setup.debug:
+        return InProcess(served, setup)
+    # With a safe path, a `queue.py` in the working directory is not taken for Python's own.
+    environment = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "PYTHONSAFEPATH": "1"}
+    if threads:
+        environment["OMP_NUM_THREADS"] = str(threads)
+    return Child(served, setup, get_context("loky"), env=environment)
 
 
 class Process(Remote):
-    def __init__(self, plan: Plan, device: str, siblings: int) -> None:
+    def __init__(self, setup: Setup, siblings: int = 1) -> None:
         """`siblings` is the number of processes that share the machine's cores."""
-        self._arguments = plan, device, os.getpid()
-        self._environment = {"PYTHONPATH": os.pathsep.join(sys.path)}
-        if siblings > 1:
-            self._environment["OMP_NUM_THREADS"] = str(max(cores() // siblings, 1))
-        self._pool: ProcessPoolExecutor | None = None
-        self.jobs_at_once = plan.jobs_at_once(device)
+        self._setup = setup
+        self._threads = max(cores() // siblings, 1) if siblings > 1 else None
+        self._child: Child | InProcess | None = None
+        self._loaded: set[str] = set()
+        self._unloadable: dict[str, Fault] = {}
 
-    def run(self, jobs: list[Job]) -> list[Outcome]:
-        self._pool = self._pool or ProcessPoolExecutor(
-            1, initializer=_start, initargs=self._arguments, env=self._environment
-        )
+    def start(self) -> Child | InProcess:
+        """Returns at once, so that the process starts up while the caller goes on."""
+        self._child = self._child or start_process(Worker, self._setup, self._threads)
+        return self._child
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        """Raises a `Fault`, or an `InputError` for a wrong call."""
         try:
-            return self._pool.submit(_run, jobs).result()
-        except BrokenProcessPool as error:
-            self.close()
-            raise WorkerDied("the process crashed or was killed, perhaps for want of memory") from error
+            return self.start().call(method, *arguments)
+        except Exception as error:
+            if is_wrong_call(error):
+                raise
+            if isinstance(error, Died):
+                self.close()
+            raise Fault.of(error) from None
+
+    def describe(self, spec: Spec, shared: dict[str, Any]) -> list[Variant]:
+        return self._call("describe", spec, shared)
+
+    def _load(self, variants: list[Variant]) -> None:
+        """Plain trackers come first, while the worker can still be forked. If it dies, all are loaded again."""
+        while missing := [v for v in variants if v.label not in self._loaded and v.label not in self._unloadable]:
+            variant = next((variant for variant in missing if variant.plain), missing[0])
+            try:
+                self._call("load", variant)
+            except Fault as fault:
+                self._unloadable[variant.label] = replace(fault, killed=False)
+            else:
+                self._loaded.add(variant.label)
+
+    def run(self, jobs: list[Job]) -> Updates:
+        self._load(variants_of(jobs))
+        for job in restricted(jobs, set(self._unloadable)):
+            yield from (job.outcome(variant.label, self._unloadable[variant.label]) for variant in job.variants)
+        if runnable := restricted(jobs, self._loaded):
+            try:
+                yield from self.start().stream("run", runnable)
+            except Died:
+                self.close()
+                raise
 
     def close(self) -> None:
-        pool, self._pool = self._pool, None
-        if pool:
-            pool.shutdown(kill_workers=True)
+        child, self._child, self._loaded = self._child, None, set()
+        if child:
+            child.close()

@@ -1,175 +1,210 @@
-"""Holds the models of one device, and turns jobs into scored records."""
+"""Holds the trackers of one device, and turns jobs into scored records."""
 
+import sys
 import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from functools import partial
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
-
-from vtbench import boxes
-from vtbench.boxes import Size
-from vtbench.errors import InputError, describe, explain
-from vtbench.registry import create_tracker
-from vtbench.running.loop import Batching, Clip, Ended, Loop, Tracked
-from vtbench.running.plain import staged
-from vtbench.running.plan import Job, Outcome, Outcomes, Plan, Progress, Variant, settings_of
-from vtbench.running.prompts import Start, plan_starts
-from vtbench.runtime import Runtime, cpu_name, peak_host_bytes
+from vtbench.console import say
+from vtbench.options import Spec
+from vtbench.registry import Origin
+from vtbench.running.clips import clips_of
+from vtbench.running.drafts import Draft
+from vtbench.running.faults import Fault
+from vtbench.running.hosting import Host, HostedRunner, start_host
+from vtbench.running.loading import Loader
+from vtbench.running.loop import Batching, Clip, Loop, Tracked
+from vtbench.running.plan import Job, Outcome, Setup, Updates, Variant, restricted, variants_of
+from vtbench.running.prompts import plan_starts
+from vtbench.running.runners import LocalRunner, Runner, Status
 from vtbench.scoring.measures import add_measures
 from vtbench.scoring.protocols import applicable
-from vtbench.sequence import Sequence
-from vtbench.store.record import Info, Record, Timing, Track
-from vtbench.tracker import BaseTracker, Prompt
+from vtbench.store.record import Info, Record, Timing
+from vtbench.store.signature import Signature
 
-_CLOCK_LAG = 8
-"""A frame's times are read this many frames later, when a GPU is through with it and need not be waited for."""
-
-
-@dataclass
-class _Draft:
-    """The tracks of one tracker on one sequence, while they fill."""
-
-    tracks: dict[Start, Track]
-    size: Size | None = None
-    frames: int = 0
-    batched: bool = False
-    untimed: deque[Tracked] = field(default_factory=deque)
-
-    @classmethod
-    def of(cls, clip: Clip) -> "_Draft":
-        targets = {target.id: target for target in clip.tag.targets}
-        return cls({s: Track.blank(clip.tag, targets[s.object], s.frame, s.repeat) for s in clip.starts})
-
-    def add(self, event: Tracked) -> None:
-        self.size, self.frames = event.size, self.frames + 1
-        for start, prediction in event.predictions.items():
-            self.tracks[start].put(event.frame - start.frame, prediction)
-        self.untimed.append(event)
-        self.read_clocks(_CLOCK_LAG)
-
-    def read_clocks(self, leave: int) -> None:
-        while len(self.untimed) > leave:
-            event = self.untimed.popleft()
-            self.batched |= any(cost.members > 1 for cost in event.costs)
-            seconds = sum(cost.seconds for cost in event.costs)
-            for start in event.predictions:
-                track, row = self.tracks[start], event.frame - start.frame
-                track.seconds[row] = seconds / len(event.predictions)
-                track.decode_seconds[row] = event.decode_seconds / len(event.predictions)
+MAX_HOSTS = 8
+"""The most plain trackers that are loaded at once, since each has a process."""
+_PROGRESS_SECONDS = 0.1
 
 
 class Worker:
-    """Each model is loaded once, when a job first needs it."""
+    """Staged trackers run in this process, where they can share an encoder. Each plain tracker has a host."""
 
-    def __init__(self, plan: Plan, device: str) -> None:
-        self.plan = plan
-        self.runtime = Runtime(device, plan.precision, compiled=plan.compiled)
-        self._trackers: dict[str, BaseTracker] = {}
-        self._variants: dict[BaseTracker, Variant] = {}
-        self._load_seconds: dict[BaseTracker, float] = {}
-        self._warm_up_seconds: dict[BaseTracker, float] = {}
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self._loader = Loader(setup)
+        self._runners: dict[str, Runner] = {}
+        self._describers: dict[str, Host] = {}
+        """Hosts that have imported a tracker to describe it, and wait to run it."""
+        self._sharing_state: set[str] = set()
+        """The staged trackers whose tracks have turned out to share state, and that get a host like plain ones."""
+        self._warm_up_seconds: dict[str, float] = {}
+        self._pristine = True
 
-    def run(self, jobs: list[Job], progress: Progress = lambda _: None) -> Outcomes:
-        clips = [self._clip(job) for job in jobs]
-        batching = self._batching()
-        self._warm_up(clips, batching)
-        drafts: dict[tuple[str, BaseTracker], _Draft] = {}
+    def _new_host(self) -> Host:
+        return start_host(self.setup, pristine=self._pristine and "torch" not in sys.modules)
+
+    def describe(self, spec: Spec, shared: dict[str, Any]) -> list[Variant]:
+        """A user's code is first imported in a host. It comes into this process only if it is a staged tracker."""
+        if not Origin.of(spec.name).built_in:
+            with ExitStack() as stack:
+                host = self._new_host()
+                stack.callback(host.close)
+                variants: list[Variant] | None = host.call("describe_if_plain", spec, shared)
+                if variants is not None:
+                    label = variants[0].label
+                    if len(variants) == 1 and len(self._describers) < MAX_HOSTS and label not in self._describers:
+                        self._describers[label] = host
+                        stack.pop_all()
+                    return variants
+            self._pristine = False
+        return self._loader.describe(spec, shared)
+
+    def load(self, variant: Variant) -> None:
+        if variant.plain:
+            host = self._describers.pop(variant.label, None) or self._new_host()
+            self._runners[variant.label] = HostedRunner(variant, host, self._new_host)
+        else:
+            self._pristine &= Origin.of(variant.spec.name).built_in
+            self._runners[variant.label] = self._loader.load(variant.spec, variant.settings)
+
+    def close(self) -> None:
+        for host in self._describers.values():
+            host.close()
+        for runner in self._runners.values():
+            if isinstance(runner, HostedRunner):
+                runner.close()
+
+    def run(self, jobs: list[Job]) -> Updates:
+        """The jobs' trackers must be loaded."""
+        self._pristine = False
+        variants, done = variants_of(jobs), set()
+        usual = {v.label: self._runners[v.label] for v in variants if v.label not in self._sharing_state}
+        for update in self._track(restricted(jobs, set(usual)), usual):
+            if isinstance(update, Outcome):
+                done.add(update.key)
+            yield update
+        for variant in variants:
+            own = restricted(jobs, {variant.label})
+            if left := [job for job in own if job.key(variant.label) not in done]:
+                yield from self._track_in_host(left, variant)
+
+    def _track_in_host(self, jobs: list[Job], variant: Variant) -> Updates:
+        try:
+            runner = HostedRunner(variant, self._new_host(), self._new_host, quiet=True)
+        except Exception as error:
+            yield from (job.outcome(variant.label, Fault.of(error)) for job in jobs)
+            return
+        try:
+            yield from self._track(jobs, {variant.label: runner})
+        finally:
+            runner.close()
+
+    def _track(self, jobs: list[Job], runners: dict[str, Runner]) -> Updates:
+        """Gives no outcome for a tracker that turns out to share state."""
+        batching = self._batching(variants_of(jobs))
+        clips = [clip for job in jobs for clip in clips_of(job, runners, batching)]
+        drafts: dict[tuple[Job, Runner], Draft] = {}
         scoring: deque[Future[Outcome]] = deque()
-        with ThreadPoolExecutor(1) as pool:
-            try:
-                for event in Loop(batching).run(clips):
-                    key = event.clip.tag.key, event.tracker
-                    if key not in drafts:
-                        drafts[key] = _Draft.of(event.clip)
-                    if isinstance(event, Tracked):
-                        drafts[key].add(event)
-                        progress(1)
-                    elif event.again:
-                        progress(-drafts.pop(key).frames)
-                    else:
-                        progress(len(event.clip.span) - drafts[key].frames)
-                        scoring.append(pool.submit(self._finish, event, drafts.pop(key)))
-                    # Only a GPU has anything better to do than to wait until a result is safe.
-                    while scoring and (
-                        scoring[0].done() or self.plan.isolated or len(scoring) > 4 * (batching.tracks - 1)
-                    ):
-                        yield scoring.popleft().result()
-            except KeyboardInterrupt:
-                yield from (future.result() for future in scoring)
-                raise
+        frames, last_told = 0.0, time.monotonic()
+        with ThreadPoolExecutor(1) as signer, ThreadPoolExecutor(1) as scorer, self._sole_workspace(runners):
+            signatures: dict[Job, Future[Signature]] = {}
+            self._warm_up(clips, batching, variants_of(jobs))
+            for event in Loop(batching).run(clips):
+                job, runner = key = event.clip.tag, event.runner
+                if job not in signatures:
+                    signatures[job] = signer.submit(Signature.of, job.sequence.frames)
+                if key not in drafts:
+                    drafts[key] = _draft(job, runner)
+                if isinstance(event, Tracked):
+                    drafts[key].add(event)
+                    frames += len(event.clip.starts) / len(drafts[key].tracks)
+                elif not event.again:
+                    drafts[key].passes_left -= 1
+                    if event.error or not drafts[key].passes_left:
+                        draft, status = drafts.pop(key), self._status(runner)
+                        if not status.changed_state:
+                            result = Fault.of(event.error) if event.error else draft
+                            scoring.append(scorer.submit(self._finish, job, runner, result, status, signatures[job]))
+                # Only a GPU has anything better to do than to wait until a result is safe.
+                while scoring and (scoring[0].done() or len(scoring) > 4 * (batching.tracks - 1)):
+                    yield scoring.popleft().result()
+                if time.monotonic() > last_told + _PROGRESS_SECONDS:
+                    yield frames
+                    frames, last_told = 0.0, time.monotonic()
             yield from (future.result() for future in scoring)
 
-    def _batching(self) -> Batching:
-        if self.plan.isolated:
+    def _batching(self, variants: list[Variant]) -> Batching:
+        if self.setup.isolated:
             return Batching()
-        return Batching.of(self.plan.batch_size) if self.plan.batch_size else Batching.default(list(self._variants))
+        return Batching.chosen(self.setup.batch_size, on_gpu=any(variant.on_gpu for variant in variants))
 
-    def _tracker(self, variant: Variant) -> BaseTracker:
-        if variant.label not in self._trackers:
-            tracker = create_tracker(variant.spec, self.runtime)
-            with explain(f"{variant.label} cannot be loaded"):
-                if changes := variant.settings.differences(settings_of(tracker, self.plan.prompting)):
-                    raise InputError(f"{variant.label} is not the same on a worker ({'; '.join(changes)})")
-                began = time.perf_counter()
-                tracker.load()
-            self._load_seconds[tracker] = time.perf_counter() - began
-            self._trackers[variant.label], self._variants[tracker] = tracker, variant
-        return self._trackers[variant.label]
+    def _sole_workspace(self, runners: dict[str, Runner]) -> ExitStack:
+        """If only one is needed, it stays entered, so that its trackers can prepare frames on other threads."""
+        stack = ExitStack()
+        users = [runner for runner in runners.values() if isinstance(runner, LocalRunner) and runner.workspace]
+        workspaces = {runner.workspace for runner in users if runner.workspace}
+        stays = len(workspaces) == 1 and not self.setup.debug
+        for runner in users:
+            runner.workspace_stays = stays
+        if stays:
+            stack.enter_context(workspaces.pop().entered())
+        return stack
 
-    def _clip(self, job: Job) -> Clip:
-        sequence = job.sequence
-        return Clip(
-            sequence.frames,
-            sequence.span,
-            plan_starts(sequence, self.plan.prompting),
-            [self._tracker(variant) for variant in job.variants],
-            sequence.size,
-            sequence.exclusive,
-            partial(_truth, sequence),
-            tag=sequence,
-        )
-
-    def _warm_up(self, clips: list[Clip], batching: Batching) -> None:
+    def _warm_up(self, clips: list[Clip], batching: Batching, variants: list[Variant]) -> None:
         """Track a few frames for nothing, where the first calls are slower and that would distort the times."""
-        cold = [t for t in self._variants if t.network and t not in self._warm_up_seconds]
-        if not cold or not (self.runtime.on_gpu or self.plan.compiled or self.plan.isolated):
+        if not (self.setup.compiled or self.setup.isolated or any(variant.on_gpu for variant in variants)):
             return
-        began = time.perf_counter()
-        first = [clip for clip in clips if set(clip.trackers) & set(cold)][: batching.sequences]
-        deque(Loop(batching).run([replace(clip, span=clip.span[: max(batching.frames, 3)]) for clip in first]), 0)
-        self._warm_up_seconds |= dict.fromkeys(cold, time.perf_counter() - began)
+        cold = {r for clip in clips for r in clip.runners if r.network and r.label not in self._warm_up_seconds}
+        began, frames = time.perf_counter(), max(batching.frames, 3)
+        short = [replace(c, span=c.span[:frames], runners=[r for r in c.runners if r in cold]) for c in clips]
+        chosen = {clip for runner in cold for clip in [c for c in short if runner in c.runners][: batching.sequences]}
+        deque(Loop(batching).run([clip for clip in short if clip in chosen]), maxlen=0)
+        self._warm_up_seconds |= {runner.label: time.perf_counter() - began for runner in cold}
 
-    def _finish(self, event: Ended, draft: _Draft) -> Outcome:
-        sequence, variant = event.clip.tag, self._variants[event.tracker]
-        if event.error is not None:
-            return Outcome(variant.label, sequence.key, describe(event.error))
-        draft.read_clocks(0)
-        timing = self._timing(event.tracker, batched=draft.batched)
-        info = Info.of(sequence, variant.settings.fingerprint, self.plan.source, draft.size, timing)
-        record = Record(info, list(draft.tracks.values()))
-        add_measures(record, sequence, [item.measure for item in applicable(self.plan.protocols, [sequence.truth])])
-        return Outcome(variant.label, sequence.key, record)
+    def _status(self, runner: Runner) -> Status:
+        status = runner.status()
+        if status.changed_state and runner.label not in self._sharing_state:
+            self._sharing_state.add(runner.label)
+            say(
+                f"{runner.label} changes {status.changed_state[0]}, which all its tracks share. So each object gets "
+                "a process of its own, and no shared encoder. To save that time, keep the state in the track."
+            )
+        if isinstance(runner, HostedRunner):
+            return status
+        # A model that several trackers share is loaded by the first of them.
+        local = [other for other in self._runners.values() if isinstance(other, LocalRunner)]
+        return replace(status, load_seconds=max(r.load_seconds for r in local if r.encoder_key == runner.encoder_key))
 
-    def _timing(self, tracker: BaseTracker, *, batched: bool) -> Timing:
-        key = staged(tracker).encoder_key()
-        return Timing(
-            device=self.runtime.device if tracker.network else "cpu",
-            hardware=self.runtime.hardware() if tracker.network else cpu_name(),
-            isolated=self.plan.isolated,
-            batched=batched,
-            load_seconds=max(s for other, s in self._load_seconds.items() if staged(other).encoder_key() == key),
-            warm_up_seconds=self._warm_up_seconds.get(tracker, 0),
-            peak_host_bytes=peak_host_bytes(),
-            peak_gpu_bytes=self.runtime.peak_gpu_bytes() if tracker.network else None,
+    def _finish(
+        self, job: Job, runner: Runner, result: Draft | Fault, status: Status, signature: Future[Signature]
+    ) -> Outcome:
+        if isinstance(result, Fault):
+            return job.outcome(runner.label, result)
+        if error := signature.exception():
+            return job.outcome(runner.label, Fault.of(error))
+        tracks, sequence, terms = result.finish(), job.sequence, job.terms
+        timing = Timing(
+            device=status.device,
+            hardware=status.hardware,
+            isolated=self.setup.isolated,
+            batched=result.batched,
+            load_seconds=status.load_seconds,
+            warm_up_seconds=self._warm_up_seconds.get(runner.label, 0),
+            peak_host_bytes=status.peak_host_bytes,
+            peak_gpu_bytes=status.peak_gpu_bytes,
         )
+        variant = next(variant for variant in job.variants if variant.label == runner.label)
+        info = Info.of(sequence, variant.settings_with(terms.prompting).fingerprint, terms.source, result.size, timing)
+        info.code, info.frames = status.code, signature.result()
+        record = Record(info, tracks)
+        add_measures(record, sequence, [protocol.measure for protocol in applicable(terms.protocols, [sequence.truth])])
+        return job.outcome(runner.label, record)
 
 
-def _truth(sequence: Sequence, object_id: int, frame: int, size: Size) -> Prompt | None:
-    target = next(target for target in sequence.targets if target.id == object_id)
-    if np.isnan(target.boxes[frame, 0]):
-        return None
-    return Prompt(
-        boxes.as_box(target.boxes[frame]), target.region(frame, size).full() if frame in target.masks else None
-    )
+def _draft(job: Job, runner: Runner) -> Draft:
+    starts = plan_starts(job.sequence, job.terms.prompting)
+    return Draft(job.sequence, starts, passes=len(starts) if runner.one_at_a_time else 1)

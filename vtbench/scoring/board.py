@@ -76,10 +76,10 @@ class Board:
             if stored := [(r, r.records[key]) for r in results if key in r.records]:
                 newest = board.infos[key] = max((record.info for _, record in stored), key=lambda info: info.created)
                 for owner, record in stored:
-                    if record.info.annotations == newest.annotations:
-                        board._add(owner, record, sources)
+                    if other := _other_data(record.info, newest):
+                        board.failures.append((owner.label, key, f"its {other} have changed; run with --update"))
                     else:
-                        board.failures.append((owner.label, key, "its annotations have changed; run with --overwrite"))
+                        board._add(owner, record, sources)
         return board
 
     def _add(self, owner: Results, record: Record, sources: Sources) -> None:
@@ -111,6 +111,16 @@ class Board:
             oracles={results.label for results in self.results if results.manifest.settings.oracle},
             unscorable=len(self.infos.keys() - {scored.info.key for scored in self.scored}),
         )
+
+
+def _other_data(info: Info, newest: Info) -> str | None:
+    """What differs between the sequences that two results were made on."""
+    if info.annotations != newest.annotations:
+        return "annotations"
+    whole = not info.partial and not newest.partial
+    if whole and info.frames and newest.frames and info.frames.content != newest.frames.content:
+        return "frames"
+    return None
 
 
 def boards(results: list[Results], protocol: str | None, sources: Sources) -> list[Board]:

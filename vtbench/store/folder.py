@@ -9,16 +9,22 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from vtbench.errors import InputError
-from vtbench.files import read_json, slug, subfolders, validate, write_text
+from vtbench.files import read_json, read_text, slug, subfolders, validate, write_text
 from vtbench.store.manifest import Manifest
 from vtbench.store.record import DamagedFile, Record, check_version
 
 RESULTS = Path("results")
+_STALE = ".stale"
 
 
 class Failure(BaseModel):
     sequence: str
     cause: str
+    traceback: str = ""
+    version: str = ""
+    """Stands for the tracker's settings and code."""
+    outdates_result: bool = True
+    """Whether a result of the sequence from before the failure is left out of the scores."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,13 @@ class Shelf:
         check_version(data, file)
         return validate(Manifest, data, file)
 
+    def intact_manifest(self) -> Manifest | None:
+        """None also if it is damaged, for those that can write it anew."""
+        try:
+            return self.manifest()
+        except DamagedFile:
+            return None
+
     def write_manifest(self, manifest: Manifest) -> None:
         write_text(self.path / "manifest.json", manifest.model_dump_json(indent=1) + "\n")
 
@@ -51,26 +64,35 @@ class Shelf:
     def _failure_file(self, key: str) -> Path:
         return self.path / f"{slug(key)}.failed.json"
 
-    def has_failed(self, key: str) -> bool:
-        return self._failure_file(key).exists()
+    def failure(self, key: str) -> Failure | None:
+        path = self._failure_file(key)
+        return validate(Failure, read_json(path), path) if path.exists() else None
 
     def files(self) -> list[Path]:
         return sorted(path for path in self.path.glob("*.parquet") if not path.name.startswith("."))
 
-    def failures(self) -> dict[str, str]:
-        found = [validate(Failure, read_json(path), path) for path in sorted(self.path.glob("*.failed.json"))]
-        return {failure.sequence: failure.cause for failure in found}
+    def failures(self) -> list[Failure]:
+        return [validate(Failure, read_json(path), path) for path in sorted(self.path.glob("*.failed.json"))]
 
     def store(self, record: Record) -> None:
         record.write(self.file(record.info.key))
-        self._failure_file(record.info.key).unlink(missing_ok=True)
+        self.forget_failure(record.info.key)
 
-    def store_failure(self, key: str, cause: str) -> None:
-        write_text(self._failure_file(key), Failure(sequence=key, cause=cause).model_dump_json(indent=1) + "\n")
+    def store_failure(self, failure: Failure) -> None:
+        write_text(self._failure_file(failure.sequence), failure.model_dump_json(indent=1) + "\n")
 
-    def clear(self) -> None:
-        for path in [*self.files(), *self.path.glob("*.failed.json")]:
-            path.unlink(missing_ok=True)
+    def mark_stale(self, reason: str | None) -> None:
+        """Note that a run has found the tracker changed, but has not replaced its results. None clears that."""
+        if reason:
+            write_text(self.path / _STALE, reason)
+        else:
+            (self.path / _STALE).unlink(missing_ok=True)
+
+    def why_stale(self) -> str | None:
+        return read_text(self.path / _STALE) if (self.path / _STALE).exists() else None
+
+    def forget_failure(self, key: str) -> None:
+        self._failure_file(key).unlink(missing_ok=True)
 
 
 @contextmanager

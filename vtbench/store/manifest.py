@@ -8,11 +8,12 @@ from pydantic import BaseModel
 
 from vtbench.dataset import Dataset
 from vtbench.options import spell
-from vtbench.store.record import FORMAT_VERSION
+from vtbench.store.record import FORMAT_VERSION, Info, Source
+from vtbench.user_code import Code, changed_files, is_adapter_key
 
 
 class Settings(BaseModel):
-    """All that must agree for a stored result to be reused, besides the sequence's annotations."""
+    """All that must agree for a stored result to be reused, besides the tracker's files and the sequence."""
 
     adapter: str
     adapter_version: str
@@ -22,10 +23,12 @@ class Settings(BaseModel):
     prompt: str | None = None
     precision: str | None = None
     oracle: bool = False
+    compiled: bool = False
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self.model_dump(), sort_keys=True).encode()).hexdigest()
+        values = self.model_dump(exclude=None if self.compiled else {"compiled"})  # As format version 1 has it.
+        return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
     def flat(self) -> dict[str, Any]:
         values = self.model_dump()
@@ -55,14 +58,29 @@ class Manifest(BaseModel):
     settings: Settings
     sequences: list[str]
     """`subset/name` of every sequence that the dataset lists, whether or not it was run."""
+    root: str = ""
+    """Where the dataset was last seen."""
+    code: Code = {}
+    """All the user's files that any of the results depends on, as they were at the last run."""
 
     @classmethod
-    def of(cls, tracker: str, dataset: Dataset, settings: Settings) -> "Manifest":
+    def of(cls, tracker: str, dataset: Dataset, label: str, settings: Settings, code: Code) -> "Manifest":
+        """`label` is the dataset's in the run folder."""
         return cls(
             tracker=tracker,
-            dataset=dataset.label,
+            dataset=label,
             dataset_name=dataset.name,
             protocols=dataset.protocols,
             settings=settings,
             sequences=[entry.key for entry in dataset.entries],
+            root=Source.root_of(dataset),
+            code=code,
         )
+
+    def holds(self, info: Info) -> bool:
+        """Whether a result is of the version of the tracker that this manifest describes."""
+        if info.fingerprint != self.settings.fingerprint:
+            return False
+        if info.code is None:  # Format version 1 cannot vouch for a user's code.
+            return all(map(is_adapter_key, self.code))
+        return not changed_files(info.code, self.code)

@@ -3,6 +3,8 @@
 import json
 import platform
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import distributions
@@ -23,9 +25,11 @@ from vtbench.files import atomic, validate
 from vtbench.frames import check_size
 from vtbench.masks import Region
 from vtbench.sequence import Sequence, Target, TruthKind, sequence_key
+from vtbench.store.signature import Signature
 from vtbench.tracker import Prediction
+from vtbench.user_code import Code
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CORNERS = ("x0", "y0", "x1", "y1")
 _PLAIN = ("confidence", "seconds", "decode_seconds", "given", "annotated", "truth_count")
 _MEASURE = "score_"
@@ -68,7 +72,11 @@ class Source(BaseModel):
     def of(cls, dataset: Dataset) -> "Source":
         # A mirror's address may hold a password.
         options = dataset.options.model_dump(mode="json", exclude_defaults=True, exclude={"mirror"})
-        return cls(root="" if dataset.generated else str(dataset.root.resolve()), options=options)
+        return cls(root=cls.root_of(dataset), options=options)
+
+    @staticmethod
+    def root_of(dataset: Dataset) -> str:
+        return "" if dataset.generated else str(dataset.root.resolve())
 
 
 @cache
@@ -97,6 +105,10 @@ class Info(BaseModel):
     versions: dict[str, str]
     timing: Timing | None
     """None for imported results."""
+    code: Code | None = None
+    """The user's files that the tracker had used. Format version 1 has none."""
+    frames: Signature | None = None
+    """None for imported results, and in format version 1."""
 
     @classmethod
     def of(
@@ -119,6 +131,12 @@ class Info(BaseModel):
             versions=package_versions(network=timing is not None),
             timing=timing,
         )
+
+    @classmethod
+    def read(cls, path: Path) -> "Info":
+        """From a result's file, without its rows."""
+        with _opened(path) as (_, data):
+            return validate(cls, data, path)
 
     @property
     def key(self) -> str:
@@ -199,20 +217,26 @@ class Record:
     @classmethod
     def read(cls, path: Path, *, masks: bool = True) -> "Record":
         """Without `masks`, the tracks' lists of masks are empty."""
-        try:
-            with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                data = json.loads(file.metadata.metadata[b"vtbench"])
-                check_version(data, path)
-                names = [name for name in file.schema_arrow.names if masks or name != "mask"]
-                table = file.read(names, use_threads=False)
-            tracks = _tracks(table)
-        except InputError:
-            raise
-        except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-            raise DamagedFile(f"{path}: the result file is truncated or damaged; run again to replace it") from error
+        with _opened(path) as (file, data):
+            names = [name for name in file.schema_arrow.names if masks or name != "mask"]
+            tracks = _tracks(file.read(names, use_threads=False))
         info = validate(Info, data, path)
         check_size(info.size or (0, 0), path)
         return cls(info, tracks)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[pq.ParquetFile, Any]]:
+    """A result's file and its metadata. Any failure to read it inside the block means that it is damaged."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            data = json.loads(file.metadata.metadata[b"vtbench"])
+            check_version(data, path)
+            yield file, data
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+        raise DamagedFile(f"{path}: the result file is truncated or damaged; run again to replace it") from error
 
 
 def _table(track: Track) -> pa.Table:
@@ -233,7 +257,8 @@ def _table(track: Track) -> pa.Table:
 
 
 def _tracks(table: pa.Table) -> list[Track]:
-    columns = {name: column.to_numpy() for name, column in zip(table.column_names, table.columns, strict=True)}
+    # Copies, since views would keep Arrow's larger buffers alive.
+    columns = {name: column.to_numpy().copy() for name, column in zip(table.column_names, table.columns, strict=True)}
     found = np.stack([columns[corner] for corner in _CORNERS], 1)
     truth = np.stack([columns[f"true_{corner}"] for corner in _CORNERS], 1)
     changes = np.flatnonzero((np.diff(columns["object"]) != 0) | (np.diff(columns["repeat"]) != 0)) + 1

@@ -11,7 +11,7 @@ from vtbench.files import natural_key
 from vtbench.options import Spec
 from vtbench.registry import open_dataset
 from vtbench.sequence import Sequence
-from vtbench.store.folder import Shelf, shelves
+from vtbench.store.folder import Failure, Shelf, shelves
 from vtbench.store.manifest import Manifest
 from vtbench.store.record import DamagedFile, Record
 
@@ -25,21 +25,49 @@ class Results:
     shelf: Shelf
     run: Path
 
+    def _is_listed(self, key: str) -> bool:
+        """A manifest of format version 1 was written once, and so lacks the sequences that were added later."""
+        return self.manifest.format_version == 1 or key in self._listed
+
+    @cached_property
+    def _listed(self) -> set[str]:
+        return set(self.manifest.sequences)
+
+    @cached_property
+    def _failures(self) -> list[Failure]:
+        return [failure for failure in self.shelf.failures() if self._is_listed(failure.sequence)]
+
     @cached_property
     def failures(self) -> dict[str, str]:
-        return self.shelf.failures()
+        """The causes, by sequence."""
+        return {failure.sequence: failure.cause for failure in self._failures}
+
+    @cached_property
+    def _stored(self) -> dict[str, Record]:
+        found: dict[str, Record] = {}
+        for path in self.shelf.files():
+            record = Record.read(path, masks=False)
+            if path.name != self.shelf.file(record.info.key).name:
+                raise InputError(f"{path}: is a copy of the result of {record.info.key}; move it out of the run folder")
+            found[record.info.key] = record
+        return found
 
     @cached_property
     def records(self) -> dict[str, Record]:
-        """By sequence, in the dataset's order. A failure outdates the result from before it."""
-        found = {}
-        for path in self.shelf.files():
-            record = Record.read(path, masks=False)
-            if record.info.fingerprint != self.manifest.settings.fingerprint:
-                raise InputError(f"{path}: was made with other settings than its manifest's; run with --overwrite")
-            found[record.info.key] = record
-        order = dict.fromkeys([*self.manifest.sequences, *found])
-        return {key: found[key] for key in order if key in found and key not in self.failures}
+        """Those that are scored, by sequence, in the dataset's order."""
+        left_out = {*self.outdated, *self.unlisted, *(f.sequence for f in self._failures if f.outdates_result)}
+        order = dict.fromkeys([*self.manifest.sequences, *self._stored])
+        return {key: self._stored[key] for key in order if key in self._stored and key not in left_out}
+
+    @cached_property
+    def outdated(self) -> list[str]:
+        """The sequences whose results are of another version of the tracker."""
+        return [k for k, record in self._stored.items() if self._is_listed(k) and not self.manifest.holds(record.info)]
+
+    @cached_property
+    def unlisted(self) -> list[str]:
+        """The sequences that have results, but are no longer in the dataset."""
+        return [key for key in self._stored if not self._is_listed(key)]
 
     def with_masks(self, key: str) -> Record:
         return Record.read(self.shelf.file(key))
@@ -53,6 +81,7 @@ def read_results(runs: list[Path]) -> list[Results]:
             if (manifest := shelf.manifest()) is None:
                 raise DamagedFile(f"{shelf.path}: manifest.json is missing; run again to restore it")
             found.append(Results(manifest.tracker, manifest, shelf, run))
+    _refuse_duplicates(found)
     found.sort(key=lambda results: (results.manifest.dataset, natural_key(results.label)))
     counts = Counter((results.manifest.dataset, results.label) for results in found)
     short = len({run.resolve().name for run in runs}) == len(runs)
@@ -60,6 +89,17 @@ def read_results(runs: list[Path]) -> list[Results]:
         if counts[results.manifest.dataset, results.label] > 1:
             results.label += f" [{results.run.resolve().name if short else results.run}]"
     return found
+
+
+def _refuse_duplicates(found: list[Results]) -> None:
+    seen: dict[tuple[Path, str, str], Results] = {}
+    for results in found:
+        first = seen.setdefault((results.run, results.manifest.dataset, results.label), results)
+        if first is not results:
+            raise InputError(
+                f"{first.shelf.path} and {results.shelf.path} both hold results labelled {results.label!r} on "
+                f"{results.manifest.dataset}. Move one out of the run folder, or change `tracker` in its manifest.json"
+            )
 
 
 def pick(names: list[str], labels: list[str], source: Path) -> list[str]:
@@ -100,10 +140,11 @@ class Sources:
 
     def sequence(self, manifest: Manifest, record: Record) -> Sequence:
         info = record.info
-        place = manifest.dataset_name + info.source.model_dump_json()
+        root = self.root or manifest.root or info.source.root or None
+        place = repr((manifest.dataset_name, root, info.source.options))
         if place not in self._datasets:
             spec = Spec(manifest.dataset_name, info.source.options)
-            self._datasets[place] = open_dataset(spec, self.root or info.source.root or None)
+            self._datasets[place] = open_dataset(spec, root)
         dataset = self._datasets[place]
         if self._last is None or self._last[0] != (place, info.key):
             entry = next((e for e in dataset.entries if e.key == info.key and e.location is not None), None)

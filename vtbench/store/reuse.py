@@ -1,84 +1,159 @@
-"""Decides which stored results still hold, and opens a shelf for writing."""
+"""Decides which stored results still hold, and adds new ones to a shelf without losing or mixing any.
 
+The manifest says which version of the tracker the shelf's scores are of. It changes only once a result of a new
+version is stored. The older results stay on disk until each is replaced, but are in no score.
+"""
+
+import hashlib
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from vtbench.console import say
 from vtbench.errors import InputError
+from vtbench.frames import ImageFrames
 from vtbench.sequence import Sequence
-from vtbench.store.folder import Shelf, locked
+from vtbench.store.folder import Failure, Shelf, locked
 from vtbench.store.manifest import Manifest
-from vtbench.store.record import DamagedFile, Record
+from vtbench.store.record import DamagedFile, Info, Record
+from vtbench.store.signature import FramesToday
+from vtbench.user_code import changed_files, code_today
 
-_ADVICE = "Give --overwrite to replace the old results, or --out for another folder."
-
-
-def _conflict(shelf: Shelf, manifest: Manifest) -> str | None:
-    """Why the shelf's results were not made with the manifest's settings."""
-    try:
-        stored = shelf.manifest()
-    except DamagedFile:
-        stored = None
-    if stored is not None:
-        return "; ".join(stored.settings.differences(manifest.settings)) or None
-    records = filter(None, map(_readable, shelf.files()))
-    if any(record.info.fingerprint != manifest.settings.fingerprint for record in records):
-        return "their manifest is lost, but they carry another fingerprint"
-    return None
+ADVICE = "Give --update to redo what is stale, --overwrite to redo all, or --out for another folder."
 
 
-def _readable(path: Path) -> Record | None:
-    try:
-        return Record.read(path)
-    except DamagedFile:
-        say(f"{path}: truncated or damaged, so it is made again")
-        return None
+@dataclass
+class Update:
+    """One call's work on a shelf. `manifest` describes the tracker and the dataset as they are today."""
 
+    shelf: Shelf
+    manifest: Manifest
+    _stored: Manifest | None = None
+    _on_other_data: set[str] = field(default_factory=set)
+    """The sequences whose results were made on other labels or frames than today's."""
+    _is_written: bool = False
 
-def _refuse(shelf: Shelf, manifest: Manifest, conflict: str) -> InputError:
-    return InputError(f"{shelf.path}: the results of {manifest.tracker} have other settings ({conflict}). {_ADVICE}")
+    @classmethod
+    def of(cls, run: Path, manifest: Manifest, home: Path) -> "Update":
+        """`home` is the tracker's folder. The files that earlier results depend on are looked up from there."""
+        shelf = Shelf.of(run, manifest)
+        stored = shelf.intact_manifest()
+        known = set(stored.code) if stored else {key for info in _infos(shelf) for key in info.code or ()}
+        code = code_today(known - manifest.code.keys(), home) | manifest.code
+        return cls(shelf, manifest.model_copy(update={"code": code}), stored)
 
+    def refuse_another_version(self) -> None:
+        """Raise if results that are in the scores today would be left out of them from now on."""
+        if self._stored and (self._stored.settings, self._stored.code) == (self.manifest.settings, self.manifest.code):
+            return
+        for info in _infos(self.shelf):
+            if (self._stored is None or self._stored.holds(info)) and not self.manifest.holds(info):
+                reason = self._other_version(info)
+                if self._has_been_edited(info):  # So that the gate does not pass on them.
+                    self.shelf.mark_stale(reason)
+                raise self.refusal(reason)
 
-def check_settings(shelf: Shelf, manifest: Manifest) -> bool:
-    """Whether the shelf may hold results of these settings. Raises if it holds some of other settings."""
-    conflict = _conflict(shelf, manifest)
-    if conflict and shelf.files():
-        raise _refuse(shelf, manifest, conflict)
-    return not conflict
+    def _has_been_edited(self, info: Info) -> bool:
+        """Whether the tracker's code or weights differ, and not only how it is run."""
+        old, new = (self._stored or self.manifest).settings, self.manifest.settings
+        same = (old.adapter_version, old.weights) == (new.adapter_version, new.weights)
+        return not same or bool(changed_files(info.code or {}, self.manifest.code))
 
+    def refusal(self, reason: str) -> InputError:
+        return InputError(f"{self.shelf.path}: the results of {self.manifest.tracker} are stale: {reason}. {ADVICE}")
 
-def reusable(shelf: Shelf, manifest: Manifest, sequence: Sequence) -> Record | None:
-    """The stored result for `sequence`, or None if there is none. Raises if there is one that no longer holds."""
-    path = shelf.file(sequence.key)
-    record = _readable(path) if path.exists() else None
-    if record is None:
-        return None
-    info = record.info
-    if info.fingerprint != manifest.settings.fingerprint:
-        raise _refuse(shelf, manifest, f"those of {sequence.name} are not the manifest's")
-    if info.annotations != sequence.digest:
-        raise InputError(f"{path}: the annotations of {sequence.name} have changed since it was made. {_ADVICE}")
-    if (info.length, info.partial) != (len(sequence.frames), sequence.partial):
-        raise InputError(f"{path}: made on {info.length} frames, but there are {len(sequence.frames)} now. {_ADVICE}")
-    return record
+    def _other_version(self, info: Info) -> str:
+        reasons = [f"{name} has changed" for name in changed_files(info.code or {}, self.manifest.code)[:3]]
+        if self._stored and self._stored.settings.fingerprint == info.fingerprint:
+            reasons += self._stored.settings.differences(self.manifest.settings)
+        if info.code is None and not reasons:
+            reasons = ["the release that made them kept no record of the tracker's code"]
+        return "; ".join(reasons) or f"that of {info.sequence} was made with another version of the tracker"
 
-
-def is_pending(shelf: Shelf, manifest: Manifest, sequence: Sequence, *, isolated: bool) -> bool:
-    """Whether the sequence must be tracked. Times that were not taken in isolation do not serve an isolated run."""
-    record = None if shelf.has_failed(sequence.key) else reusable(shelf, manifest, sequence)
-    return record is None or (isolated and not (record.info.timing and record.info.timing.isolated))
-
-
-def claim(shelf: Shelf, manifest: Manifest, *, overwrite: bool) -> None:
-    """Make the shelf the manifest's. It is written once: a shard that comes second finds it and leaves it."""
-    with locked(shelf.path, "manifest", timeout=60):
-        conflict = _conflict(shelf, manifest)
-        if conflict and shelf.files() and not overwrite:
-            raise _refuse(shelf, manifest, conflict)
-        if conflict:
-            shelf.clear()
+    def stored(self, sequence: Sequence) -> Record | None:
+        path = self.shelf.file(sequence.key)
         try:
-            intact = not conflict and shelf.manifest() is not None
+            return Record.read(path) if path.exists() else None
         except DamagedFile:
-            intact = False
-        if not intact:
-            shelf.write_manifest(manifest)
+            say(f"{path}: truncated or damaged, so it is made again")
+            return None
+
+    def staleness(self, info: Info, sequence: Sequence, frames: FramesToday) -> str | None:
+        """Why a stored result does not stand for today's tracker, labels and frames."""
+        if reason := _other_data(info, sequence, frames, self.manifest.root):
+            self._on_other_data.add(sequence.key)
+        return reason if self.manifest.holds(info) else self._other_version(info)
+
+    def has_failed(self, key: str) -> bool:
+        """Whether the last try on the sequence failed. The failure of another version of the tracker does not count."""
+        failure = self.shelf.failure(key)
+        return failure is not None and (failure.outdates_result or failure.version == self._version)
+
+    @property
+    def _version(self) -> str:
+        text = self.manifest.settings.fingerprint + repr(sorted(self.manifest.code.items()))
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    def reuse(self, keys: list[str]) -> None:
+        """Make these stored results, which are of today's version, the ones that are scored."""
+        self._write_manifest()
+        for key in keys:
+            self.shelf.forget_failure(key)
+
+    def store(self, record: Record) -> None:
+        code = self.manifest.code | (record.info.code or {})
+        if code != self.manifest.code:
+            self.manifest.code, self._is_written = code, False
+        if not self._is_written and not self.shelf.files():  # No result is ever without a manifest.
+            self._write_manifest()
+        self.shelf.store(record)
+        self._write_manifest()
+
+    def store_failure(self, key: str, cause: str, traceback: str) -> None:
+        if not self.shelf.files() or not self.shelf.intact_manifest():
+            self._write_manifest()
+        outdates = key in self._on_other_data
+        self.shelf.store_failure(
+            Failure(sequence=key, cause=cause, traceback=traceback, version=self._version, outdates_result=outdates)
+        )
+
+    def _write_manifest(self) -> None:
+        if self._is_written:
+            return
+        with locked(self.shelf.path, "manifest", timeout=60):
+            stored = self.shelf.intact_manifest()
+            if stored:  # Another shard may have met further files.
+                self.manifest.code = stored.code | self.manifest.code
+            if stored != self.manifest:
+                self.shelf.write_manifest(self.manifest)
+            self.shelf.mark_stale(None)
+        self._is_written = True
+
+
+def _infos(shelf: Shelf) -> list[Info]:
+    """Those of the shelf's results that can be read."""
+    found = []
+    for path in shelf.files():
+        try:
+            found.append(Info.read(path))
+        except DamagedFile:
+            continue
+    return found
+
+
+def _other_data(info: Info, sequence: Sequence, frames: FramesToday, root: str) -> str | None:
+    if info.annotations != sequence.digest:
+        return f"the annotations of {sequence.name} have changed"
+    if (info.length, info.partial) != (len(sequence.frames), sequence.partial):
+        return f"that of {sequence.name} was made on {info.length} frames, but there are {len(sequence.frames)} now"
+    if info.frames:
+        return None if frames.fit(info.frames) else f"the frames of {sequence.name} have changed"
+    if info.timing is None or sequence.frames.recipe() or _untouched_since(info, sequence, root):
+        return None
+    return f"the frames of {sequence.name} may have changed, and the release that made them kept no record of those"
+
+
+def _untouched_since(info: Info, sequence: Sequence, root: str) -> bool:
+    """For a result of format version 1, which has no signature. Videos were decoded in another way then."""
+    if info.source.root != root or not isinstance(sequence.frames, ImageFrames):
+        return False
+    return all(path.stat().st_ctime < info.created for path in sequence.frames.files())

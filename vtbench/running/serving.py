@@ -1,0 +1,108 @@
+"""The inside of a `Child`: it answers calls until it is closed or its parent is gone."""
+
+import atexit
+import faulthandler
+import gc
+import io
+import multiprocessing
+import os
+import pickle
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Generator
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import psutil
+
+from vtbench.errors import InputError, PluginError, TrackerError
+from vtbench.running import watchdog
+from vtbench.running.faults import Fault
+
+ITEM, RESULT, ERROR = "item", "result", "error"
+"""The kinds of replies."""
+CLOSE = "close"
+"""The method that every served object has, and after which the process ends."""
+CALLS, STACKS = "calls", "stacks"
+"""Files in the scratch folder: the watchdog's, and the one for the stacks at a crash or a hang."""
+
+
+def serve(served: type, argument: Any, connection: Connection, scratch: Path, parent: int) -> NoReturn:
+    _settle(scratch, parent)
+    instance, method = served(argument), ""
+    with suppress(EOFError, ConnectionError):
+        while method != CLOSE:
+            request = connection.recv_bytes()
+            try:
+                method, arguments = pickle.loads(request)
+                result = getattr(instance, method)(*arguments)
+                if isinstance(result, Generator):
+                    for item in result:
+                        connection.send((ITEM, item))
+                    result = None
+                reply = RESULT, result
+            except BaseException as error:
+                reply = ERROR, InputError(str(error)) if is_wrong_call(error) else Fault.of(error)
+            if method != CLOSE:
+                connection.send(reply)
+    _tidy_up()
+    _leave(scratch)
+
+
+def is_wrong_call(error: BaseException) -> bool:
+    """Whether an error is about the user's options or files, and not a fault in a tracker's code."""
+    return isinstance(error, InputError) and not isinstance(error, PluginError)
+
+
+def _settle(scratch: Path, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command hears of it too, and ends this process.
+    np.random.seed()  # A forked process would draw the same numbers as its siblings.
+    os.environ.pop("PYTHONSAFEPATH", None)
+    multiprocessing.set_start_method(None, force=True)  # A tracker's own pools start as they do in its script.
+    sys.stdin = Path(os.devnull).open()  # noqa: SIM115
+    sys.breakpointhook = _refuse_breakpoint
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)  # So that what a tracker prints survives its crash.
+    watchdog.report_to(scratch / CALLS)
+    stacks = os.open(scratch / STACKS, os.O_WRONLY | os.O_CREAT)
+    faulthandler.enable(stacks)
+    if sys.platform != "win32":
+        faulthandler.unregister(signal.SIGTERM)  # A forked process has its parent's.
+        faulthandler.register(signal.SIGTERM, stacks, chain=True)
+    threading.Thread(target=_follow_parent, args=(parent, scratch), daemon=True).start()
+
+
+def _refuse_breakpoint(*_arguments: object, **_options: object) -> None:
+    raise TrackerError("it called breakpoint(), which needs --debug")
+
+
+def _follow_parent(parent: int, scratch: Path) -> None:
+    with suppress(psutil.Error):
+        psutil.Process(parent).wait()
+    _leave(scratch)
+
+
+def _tidy_up() -> None:
+    """What Python does for a script at its end, without waiting for the threads that a tracker has left running."""
+    atexit._run_exitfuncs()
+    for item in gc.get_objects():
+        if type(item) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with suppress(OSError, ValueError):
+                item.flush()
+
+
+def _leave(scratch: Path) -> NoReturn:
+    kill(psutil.Process().children(recursive=True))
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()

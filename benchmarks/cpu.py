@@ -5,6 +5,7 @@ import tempfile
 import time
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,6 +27,23 @@ PROJECTED = 1000
 FMOX_WITH_TAILS = 4586 / (4586 - 626)
 # With a stride of 1, DAM4SAM's memory is full as soon as the others' is.
 OPTIONS = {"dam4sam": ",stride=1"}
+
+
+class Contestant(NamedTuple):
+    name: str
+    model: str
+    resize: str = "bicubic"
+    """Trackers share an encoder pass if they have the same model and resize."""
+
+
+PAPER = [
+    Contestant("sam2", "large"),
+    Contestant("samurai", "base-plus"),
+    Contestant("dam4sam", "large", "bilinear"),
+    Contestant("efficienttam", "s"),
+]
+"""The FMOX paper's four with their defaults, by which no two share an encoder pass."""
+SHARING = [Contestant(name, "large", "bicubic") for name in ("sam2", "samurai", "dam4sam")]
 
 
 def seconds_a_frame(result: Result) -> float:
@@ -71,9 +89,9 @@ def operations(model: str, size: int) -> tuple[float, float]:
 def main(scratch: Path, size: int, wanted: list[str]) -> None:
     seeded, rate = save_engine_weights(scratch / "efficienttam.pt", "s"), product_rate()
 
-    def spec(name: str, model: str) -> str:
+    def spec(name: str, model: str, resize: str = "bicubic") -> str:
         weights = f",checkpoint={seeded}" if model == "s" else ""
-        return f"{name}:model={model},image_size={size}{OPTIONS.get(name, '')}{weights}"
+        return f"{name}:model={model},image_size={size},resize={resize}{OPTIONS.get(name, '')}{weights}"
 
     @cache
     def stock(model: str, clip: Clip, contender: str = "stock") -> Result:
@@ -81,10 +99,10 @@ def main(scratch: Path, size: int, wanted: list[str]) -> None:
             Task(contender, (spec("efficienttam" if model == "s" else "sam2", model),), clip.write(scratch))
         )[0]
 
-    plain, tiny = Clip("480p JPEG", 1, FILLING + TIMED), [("sam2", "tiny")]
+    plain, tiny = Clip("480p JPEG", 1, FILLING + TIMED), [Contestant("sam2", "tiny")]
     cases = {
-        "paper": ([("sam2", "large"), ("samurai", "base-plus"), ("dam4sam", "large"), ("efficienttam", "s")], plain),
-        "large": ([(name, "large") for name in ("sam2", "samurai", "dam4sam")], plain),
+        "paper": (PAPER, plain),
+        "large": (SHARING, plain),
         "tiny": (tiny, plain),
         "tiny-png": (tiny, Clip("1080p PNG", 1, FILLING + TIMED)),
         "tiny-seven": (tiny, Clip("480p JPEG", 7, FILLING + TIMED)),
@@ -96,12 +114,12 @@ def main(scratch: Path, size: int, wanted: list[str]) -> None:
     for name in wanted or cases:
         trackers, clip = cases[name]
         (ours,) = measure(Task("vtbench", tuple(spec(*tracker) for tracker in trackers), clip.write(scratch)))
-        theirs = [stock(model, clip) for _, model in trackers]
+        theirs = [stock(tracker.model, clip) for tracker in trackers]
         assert ours.memories == FILLING, f"a memory holds only {ours.memories} frames"
-        models = [model for _, model in trackers]
-        work = sum(operations(m, size)[0] for m in set(models)) + clip.objects * sum(
-            operations(m, size)[1] for m in models
-        )
+        encoder_passes = {(tracker.model, tracker.resize) for tracker in trackers}
+        encoding = sum(operations(model, size)[0] for model, _ in encoder_passes)
+        tracking = clip.objects * sum(operations(tracker.model, size)[1] for tracker in trackers)
+        work = encoding + tracking
         times = [Number(sum(map(seconds_a_frame, theirs)), ".2f"), Number(seconds_a_frame(ours), ".2f")]
         ratio, share = sum(map(projected, theirs)) / projected(ours), work / seconds_a_frame(ours) / rate
         peaks = [Number(max(r.peak_host_bytes for r in side) / 1e9, ".1f") for side in (theirs, [ours])]
@@ -109,7 +127,10 @@ def main(scratch: Path, size: int, wanted: list[str]) -> None:
             [name, *times, Number(ratio, ".2f"), Number(ours.agreement(theirs[0]), ".4f"), *peaks, Number(share, ".0%")]
         )
         print(*rows[-1], flush=True)
+        if name == "large":
+            notes.append("large: DAM4SAM has resize=bicubic, so that the three trackers share one encoder pass.")
         if name == "paper":
+            notes.append(f"paper: the trackers' defaults make {len(encoder_passes)} encoder passes.")
             with_tails = sum(projected(result, PROJECTED * FMOX_WITH_TAILS) for result in theirs) / projected(ours)
             notes.append(f"paper, if stock also tracks FMOX's unannotated tails: {with_tails:.2f}x.")
         if name == "tiny" and size == 1024:

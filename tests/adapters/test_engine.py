@@ -8,6 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from torchvision.transforms import functional as transforms
 
 import vtbench
 from tests import make
@@ -31,12 +32,15 @@ def agreement(first, second):
     return np.mean([Region.decode(x, make.SIZE).iou(Region.decode(y, make.SIZE)) for x, y in pairs])
 
 
-def test_results_do_not_depend_on_company_or_order(seeded_weights, mask_data, monkeypatch):
+@pytest.mark.parametrize(("dam4sam_options", "passes_a_frame"), [("", 2), (",resize=bicubic", 1)])
+def test_results_do_not_depend_on_company_or_order(
+    seeded_weights, mask_data, monkeypatch, dam4sam_options, passes_a_frame
+):
     passes, encode = [], Network.encode
     monkeypatch.setattr(Network, "encode", lambda self, images: passes.append(len(images)) or encode(self, images))
-    trackers = [f"{name}:{seeded_weights}" for name in NAMES]
+    trackers = [f"sam2:{seeded_weights}", f"samurai:{seeded_weights}", f"dam4sam:{seeded_weights}{dam4sam_options}"]
     make.run(trackers, mask_data, "davis", out="together")
-    assert sum(passes) == 12
+    assert sum(passes) == 12 * passes_a_frame
     for sequence in "ab":
         for tracker in trackers:
             make.run(tracker, mask_data, "davis", sequence=sequence, out="alone")
@@ -74,12 +78,20 @@ def test_the_python_api(seeded_weights, box_data):
     assert all(np.array_equal(a.mask, b.mask) for a, b in zip(from_paths, from_arrays, strict=True))
 
 
+def test_dam4sam_sees_its_authors_pixels_by_default(seeded_weights):
+    frame = np.random.default_rng(0).integers(256, size=(150, 50, 3), dtype=np.uint8)
+    pixels, _ = vtbench.load_tracker(f"dam4sam:{seeded_weights}", device="cpu").prepare(frame)
+    expected = transforms.resize(torch.from_numpy(frame).permute(2, 0, 1) / 255, [64, 64], antialias=True)
+    torch.testing.assert_close(pixels.permute(2, 0, 1) / 255, expected)
+
+
 @pytest.mark.reference
 @pytest.mark.weights
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*(f"ball1-every3.{name}" for name in NAMES), "ball1-every3-own-resize.dam4sam"])
 def test_traces(reference, name):
-    trace = json.loads((reference / f"reference/traces/ball1-every3.{name}.json").read_text())
-    tracker = vtbench.load_tracker(f"{name}:model=tiny,image_size=512", device="cpu")
+    trace = json.loads((reference / f"reference/traces/{name}.json").read_text())
+    spec = "{tracker}:model={model},image_size={image_size},".format(**trace) + trace.get("options", "")
+    tracker = vtbench.load_tracker(spec, device="cpu")
     found = vtbench.track(
         tracker, [reference / "data" / frame["image"] for frame in trace["frames"]], box=trace["prompt"]["box"]
     )

@@ -10,10 +10,11 @@ from vtbench import boxes
 from vtbench.masks import Region
 from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, PROMPT_ROW, Candidates, Policy, Recall, pixel_span
 from vtbench_adapters.sam2_family.sam2 import Sam2, Sam2Options
-from vtbench_adapters.sam2_family.tracker import max_hole_area_field
+from vtbench_adapters.sam2_family.tracker import Resize, max_hole_area_field, resize_field
 
 
 class Dam4samOptions(Sam2Options):
+    resize: Resize = resize_field("bilinear")
     max_hole_area: int = max_hole_area_field(0)
     anchors: int = Field(3, ge=0, lt=MEMORY_SLOTS, description="anchor frames in memory, beside the prompt")
     stride: int = Field(5, ge=1, description="recent memories are on multiples of this")

@@ -66,7 +66,8 @@ class Engine:
         if resize == "bicubic":
             square = torch.from_numpy(resize_frame(frame, (side, side), Image.Resampling.BICUBIC))
         else:
-            channels = torch.from_numpy(frame.astype(np.float32)).permute(2, 0, 1)[None]
+            # DAM4SAM's authors resize floats. Rounding to bytes, as Pillow does, would give other pixels.
+            channels = torch.from_numpy(np.ascontiguousarray(frame.transpose(2, 0, 1), np.float32))[None]
             square = functional.interpolate(channels, side, mode="bilinear", antialias=True)[0].permute(1, 2, 0)
         return self.runtime.stage(square.contiguous()), frame.shape[:2]
 

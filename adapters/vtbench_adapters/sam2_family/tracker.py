@@ -22,6 +22,13 @@ def image_size_field(**default: Any) -> Any:
     return Field(**default, ge=64, le=2048, multiple_of=32, description="side of the square that frames are resized to")
 
 
+Resize = Literal["bicubic", "bilinear"]
+
+
+def resize_field(default: Resize) -> Any:
+    return Field(default, description="SAM 2's bicubic or DAM4SAM's bilinear; only equal filters share an encoder pass")
+
+
 def max_hole_area_field(default: int) -> Any:
     return Field(default, ge=0, description="holes of up to this many low-resolution pixels are filled")
 
@@ -34,7 +41,7 @@ class EngineOptions(Options):
     model: str
     checkpoint: str | None = Field(None, description="a weights file of that model, instead of the published one")
     image_size: int = image_size_field(default=1024)
-    resize: Literal["bicubic", "bilinear"] = Field("bicubic", description="SAM 2's filter, or DAM4SAM's")
+    resize: Resize = resize_field("bicubic")
     max_hole_area: int = max_hole_area_field(8)
     object_threshold: float = object_threshold_field(0)
     stability_threshold: float = Field(0.98, ge=0, le=1, description="a less stable box mask yields to the best of 3")
@@ -44,7 +51,10 @@ class EngineOptions(Options):
 
 
 class EngineTracker(StagedTracker):
-    """A policy on the engine. Trackers on the same weights and size share one network, its features and its batches."""
+    """A policy on the engine. Trackers on the same weights and size share one network and its batches.
+
+    Those that also resize frames with the same filter share the encoder's features.
+    """
 
     network = True
     policy: ClassVar[type[Policy]] = Policy

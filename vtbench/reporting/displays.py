@@ -14,7 +14,7 @@ from vtbench.reporting.tables import Display, Number
 from vtbench.scoring.losses import CAUSES, LOST_BELOW
 from vtbench.scoring.protocols import Metric, get_protocol
 from vtbench.scoring.scores import STATISTICS, Scores
-from vtbench.scoring.statistics import MIN_SEQUENCES
+from vtbench.scoring.statistics import MIN_SEQUENCES, sequences_needed
 from vtbench.scoring.timing import MODES
 
 ESSENTIAL = ("summary", "published", "published-moca-mask", "published-cad", "failures")
@@ -123,7 +123,13 @@ def _pairs(scores: Scores) -> Display:
         "Sign-flip test of the mean and Wilcoxon's test of consistency, each with Holm's correction over the pairs. "
         f"The bootstrap intervals are uncorrected. All need {MIN_SEQUENCES} sequences."
     )
-    return Display("pairs", f"Paired differences in {scores.metric.title}", head, rows, [note])
+    notes = [note]
+    if hopeless := int(scores.pairs["too_few_sequences"].sum()):
+        notes.append(
+            f"Too few sequences for {hopeless} of the {len(rows)} pairs: not even winning every sequence would be "
+            f"significant. That takes {sequences_needed(len(rows))} sequences."
+        )
+    return Display("pairs", f"Paired differences in {scores.metric.title}", head, rows, notes)
 
 
 def _ranking(scores: Scores, subsets: pd.DataFrame) -> Display:
@@ -230,9 +236,9 @@ def _speed(scores: Scores, speed: pd.DataFrame) -> Display:
         for _, row in speed.assign(**sizes).iterrows()
     ]
     precisions = ", ".join(speed["precision"].dropna().unique())
-    note = "Decoding, loading and warm-up are not in the model time." + (
-        f" Precision: {precisions}." * bool(precisions)
-    )
+    note = "Decoding, loading and warm-up are not in the model time."
+    if precisions:
+        note += f" Precision: {precisions}."
     return Display("speed", "Latency and peak memory", ["tracker", *columns.values()], rows, [note])
 
 

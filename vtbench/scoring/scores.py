@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from vtbench.scoring.protocols import Metric, Protocol
-from vtbench.scoring.statistics import compare_pairs, interval
+from vtbench.scoring.statistics import compare_pairs, intervals
 
 SEQUENCE = ["subset", "sequence"]
 ROW_COLUMNS = ["tracker", *SEQUENCE, "object", "repeat", "frames", "partial", "area", "motion"]
@@ -53,9 +53,15 @@ class Scores:
         sums = sums[[*names, "weight", "frames", "partial"]].groupby(level=[0, 1, 2], sort=False).sum()
         return sums.assign(**{name: sums[name] / sums["weight"] for name in names}, partial=sums["partial"] > 0)
 
+    @cached_property
+    def _by_tracker(self) -> dict[str, pd.DataFrame]:
+        return {tracker: part.droplevel(0) for tracker, part in self.sequences.groupby(level=0, sort=False)}
+
     def of(self, tracker: str) -> pd.DataFrame:
         """A tracker's rows of `sequences`."""
-        return self.sequences[self.sequences.index.get_level_values(0) == tracker].droplevel(0)
+        if tracker in self._by_tracker:
+            return self._by_tracker[tracker]
+        return self.sequences.iloc[:0].droplevel(0)
 
     def matrix(self, column: str) -> pd.DataFrame:
         """Sequences by trackers, with NaN where a tracker has no result."""
@@ -92,12 +98,16 @@ class Scores:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each tracker and metric, with the mean's 95% interval."""
+        names = [metric.name for metric in self.protocol.metrics]
+        cases = [(self.of(tracker), name) for tracker in self.trackers for name in names]
+        samples = [sequences[name].to_numpy(float) for sequences, name in cases]
+        spans = iter(intervals(samples, [sequences["weight"].to_numpy(float) for sequences, _ in cases]))
         rows = []
         for tracker in self.trackers:
-            objects, sequences = self.objects[self.objects["tracker"] == tracker], self.of(tracker)
+            objects = self.objects[self.objects["tracker"] == tracker]
             facts = self.coverage(tracker) | {"oracle": tracker in self.oracles, "protocol": self.protocol.name}
-            for name in (metric.name for metric in self.protocol.metrics):
-                low, high = interval(sequences[name].to_numpy(float), weights=sequences["weight"].to_numpy(float))
+            for name in names:
+                low, high = next(spans)
                 head = {"tracker": tracker, "dataset": self.dataset, "metric": name}
                 rows.append(head | statistics(objects, name) | {"low": low, "high": high} | facts)
         return pd.DataFrame(rows)
@@ -105,17 +115,12 @@ class Scores:
     def grouped(self, groups: pd.Series, name: str) -> pd.DataFrame:
         """Statistics for each tracker, metric and group. `groups` has the index of `objects`, and may repeat it."""
         table = self.objects.loc[groups.index].assign(**{name: groups.array})
-        rows = [
-            (
-                tracker,
-                group,
-                metric.name,
-                len(part[SEQUENCE].drop_duplicates()),
-                *statistics(part, metric.name).values(),
-            )
-            for (group, tracker), part in table.groupby([name, "tracker"], sort=False, observed=True)
-            for metric in self.protocol.metrics
-        ]
+        table["number"] = table.groupby(SEQUENCE, sort=False).ngroup().array
+        rows = []
+        for (group, tracker), part in table.groupby([name, "tracker"], sort=False, observed=True):
+            sequences = part["number"].nunique()
+            for metric in self.protocol.metrics:
+                rows.append((tracker, group, metric.name, sequences, *statistics(part, metric.name).values()))
         return pd.DataFrame(rows, columns=["tracker", name, "metric", "sequences", *STATISTICS])
 
     @cached_property

@@ -1,48 +1,46 @@
 """Whether two trackers differ. The sequence is the unit, since the frames of one are not independent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
+from vtbench.scoring.bootstrap import bootstrap_intervals
+from vtbench.scoring.resampling import RESAMPLES
+from vtbench.scoring.sign_flips import sign_flip_ps
+from vtbench.scoring.signed_ranks import signed_rank_p, signed_ranks
+
 LEVEL = 0.05
 MIN_SEQUENCES = 6
 """With fewer, not even winning every sequence is significant: the chance of that is 2 in 2^5."""
-_RESAMPLES = 20_000
+_TIE_DECIMALS = 12
+"""Scores that differ only by floating-point error tie."""
 PAIR_COLUMNS = [
     *("first", "second", "sequences", "difference", "low", "high", "mean_p"),
-    *("wins", "ties", "losses", "consistent_p", "verdict"),
+    *("wins", "ties", "losses", "consistent_p", "verdict", "too_few_sequences"),
 ]
 
 
-def interval(values: np.ndarray, resamples: int = _RESAMPLES, weights: np.ndarray | None = None) -> tuple[float, float]:
-    """A seeded 95% bootstrap interval of the mean, or NaN for too few values.
+def intervals(samples: Sequence[np.ndarray], weights: Sequence[np.ndarray], resamples: int = RESAMPLES) -> np.ndarray:
+    """A seeded 95% bootstrap interval of each sample's mean, or NaN for too few values. The shape is (samples, 2)."""
+    ends = np.full((len(samples), 2), np.nan)
+    enough = [position for position, sample in enumerate(samples) if len(sample) >= MIN_SEQUENCES]
+    ends[enough] = bootstrap_intervals([samples[i] for i in enough], [weights[i] for i in enough], LEVEL, resamples)
+    return ends
 
-    Plain percentiles are too narrow on few sequences, so they are widened as by Hesterberg (2015): to the level at
-    which a normal interval would match Student's.
-    """
-    from scipy import special
 
-    count = len(values)
-    if count < MIN_SEQUENCES:
-        return np.nan, np.nan
-    tail = special.ndtr(np.sqrt(count / (count - 1)) * special.stdtrit(count - 1, LEVEL / 2))
-    draws = np.random.default_rng(0).integers(count, size=(resamples, count))
-    means = np.average(values[draws], axis=1, weights=None if weights is None else weights[draws])
-    low, high = np.quantile(means, [tail, 1 - tail])
+def interval(values: np.ndarray, resamples: int = RESAMPLES, weights: np.ndarray | None = None) -> tuple[float, float]:
+    """`intervals` for one sample."""
+    low, high = intervals([values], [np.ones(len(values)) if weights is None else weights], resamples)[0]
     return float(low), float(high)
 
 
 def sign_flip_p(differences: np.ndarray) -> float:
-    """The two-sided p-value of the mean under random signs: exact for few values, else from seeded draws."""
-    count = len(differences)
-    if exact := 2**count <= _RESAMPLES:
-        flips = np.arange(2**count)[:, None] >> np.arange(count) & 1
-    else:
-        flips = np.random.default_rng(0).integers(2, size=(_RESAMPLES, count), dtype=np.int8)
-    extreme = np.count_nonzero(np.abs((1 - 2 * flips) @ differences) >= abs(differences.sum()) - 1e-12)
-    return extreme / len(flips) if exact else (extreme + 1) / (len(flips) + 1)
+    """The two-sided p-value of one sample's mean under random signs."""
+    return float(sign_flip_ps([differences])[0])
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
@@ -53,6 +51,19 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return adjusted
 
 
+def smallest_p(sequences: int) -> float:
+    """The p-value, in either test, of winning every sequence."""
+    return 2 * 0.5**sequences
+
+
+def sequences_needed(pairs: int) -> int:
+    """The fewest sequences on which a result can be significant after Holm's correction over `pairs`."""
+    sequences = MIN_SEQUENCES
+    while pairs * smallest_p(sequences) >= LEVEL:
+        sequences += 1
+    return sequences
+
+
 @dataclass
 class Pair:
     """`first` against `second`, on the sequences that both have. Differences are positive where `first` is better."""
@@ -60,38 +71,32 @@ class Pair:
     first: str
     second: str
     differences: np.ndarray
-    weights: np.ndarray | None
+    weights: np.ndarray
     mean_p: float = np.nan
     consistent_p: float = np.nan
     ranks_favour_first: bool = True
+    too_few_sequences: bool = True
+    """Whether no scores at all could be significant on this many sequences, among this many pairs."""
 
-    def test(self) -> None:
-        from scipy import stats
-
-        if len(self.differences) < MIN_SEQUENCES:
-            return
-        self.mean_p = sign_flip_p(
-            self.differences * (1 if self.weights is None else self.weights / self.weights.mean())
-        )
-        unequal = self.differences[self.differences != 0]
-        self.consistent_p = float(stats.wilcoxon(unequal).pvalue) if len(unequal) else 1.0
-        self.ranks_favour_first = bool(np.sign(unequal) @ stats.rankdata(np.abs(unequal)) >= 0)
-
-    @property
+    @cached_property
     def difference(self) -> float:
-        return float(np.average(self.differences, weights=self.weights))
+        return float((self.differences * self.weights).sum() / self.weights.sum())
 
-    @property
+    @cached_property
     def record(self) -> tuple[int, int, int]:
-        wins, ties, losses = (int(np.count_nonzero(np.sign(self.differences) == sign)) for sign in (1, 0, -1))
-        return wins, ties, losses
+        wins, losses = int(np.count_nonzero(self.differences > 0)), int(np.count_nonzero(self.differences < 0))
+        return wins, len(self.differences) - wins - losses, losses
 
-    @property
-    def verdict(self) -> str:
-        first, second, count = self.first, self.second, len(self.differences)
+    def verdict(self, pairs: int) -> str:
+        """In a sentence. `pairs` counts this pair and those that it is compared along with."""
+        first, second = self.first, self.second
         facts = "{:+.3f} on average; won {}, tied {}, lost {}".format(self.difference, *self.record)
-        if count < MIN_SEQUENCES:
-            return f"Too few sequences to tell {first} from {second}: {count}, of the {MIN_SEQUENCES} needed ({facts})."
+        if self.too_few_sequences:
+            among = f" among {pairs} pairs" if pairs > 1 else ""
+            return (
+                f"Too few sequences to tell {first} from {second}: no result can be significant on "
+                f"{len(self.differences)}, of the {sequences_needed(pairs)} needed{among} ({facts})."
+            )
         higher, consistent = self.mean_p < LEVEL, self.consistent_p < LEVEL
         if consistent and not self.ranks_favour_first:
             return f"{second} is consistently better than {first}, which nonetheless has the better mean ({facts})."
@@ -108,20 +113,41 @@ def compare_pairs(scores: pd.DataFrame, weights: pd.Series | None = None) -> pd.
 
     The p-values carry Holm's correction over the pairs; the intervals are uncorrected. `weights` pools sequences.
     """
-    pairs = []
-    for first, second in combinations(scores.columns, 2):
-        # Rounded, so that scores which differ only by floating-point error tie.
-        differences = (scores[first] - scores[second]).dropna().round(12)
-        if len(differences):
-            by_row = None if weights is None else weights[differences.index].to_numpy(float)
-            pair = Pair(first, second, differences.to_numpy(), by_row)
-            pairs.append(pair if pair.difference >= 0 else Pair(second, first, -pair.differences, by_row))
-            pairs[-1].test()
-    mean_ps, consistent_ps = (holm(np.array([getattr(p, name) for p in pairs])) for name in ("mean_p", "consistent_p"))
+    pairs = _pairs(scores, weights)
+    _test([pair for pair in pairs if len(pair.differences) >= MIN_SEQUENCES])
+    spans = intervals([pair.differences for pair in pairs], [pair.weights for pair in pairs])
     rows = []
-    for pair, mean_p, consistent_p in zip(pairs, mean_ps, consistent_ps, strict=True):
-        pair.mean_p, pair.consistent_p = mean_p, consistent_p
+    for pair, span in zip(pairs, spans, strict=True):
         head = pair.first, pair.second, len(pair.differences), pair.difference
-        span = interval(pair.differences, weights=pair.weights)
-        rows.append((*head, *span, pair.mean_p, *pair.record, pair.consistent_p, pair.verdict))
+        tests = pair.mean_p, *pair.record, pair.consistent_p
+        rows.append((*head, *span, *tests, pair.verdict(len(pairs)), pair.too_few_sequences))
     return pd.DataFrame(rows, columns=PAIR_COLUMNS)
+
+
+def _pairs(scores: pd.DataFrame, weights: pd.Series | None) -> list[Pair]:
+    """Those that share a sequence, each with the better mean first."""
+    columns = {tracker: scores[tracker].to_numpy(float) for tracker in scores.columns}
+    all_weights = np.ones(len(scores)) if weights is None else weights.reindex(scores.index).to_numpy(float)
+    pairs = []
+    for first, second in combinations(columns, 2):
+        differences = np.round(columns[first] - columns[second], _TIE_DECIMALS)
+        shared = ~np.isnan(differences)
+        if shared.any():
+            pair = Pair(first, second, differences[shared], all_weights if shared.all() else all_weights[shared])
+            pairs.append(pair if pair.difference >= 0 else Pair(second, first, -pair.differences, pair.weights))
+    return pairs
+
+
+def _test(pairs: list[Pair]) -> None:
+    """Fill in the pairs' corrected p-values."""
+    rank_ps = []
+    for pair in pairs:
+        ranks = signed_ranks(pair.differences)
+        pair.ranks_favour_first = bool(ranks.sum() >= 0)
+        rank_ps.append(signed_rank_p(ranks))
+    consistent_ps = holm(np.array(rank_ps))
+    mean_ps = holm(sign_flip_ps([pair.differences * pair.weights for pair in pairs]))
+    best_possible_ps = holm(np.array([smallest_p(len(pair.differences)) for pair in pairs]))
+    for pair, mean_p, consistent_p, best_p in zip(pairs, mean_ps, consistent_ps, best_possible_ps, strict=True):
+        pair.mean_p, pair.consistent_p = mean_p, consistent_p
+        pair.too_few_sequences = bool(best_p >= LEVEL)

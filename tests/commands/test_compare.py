@@ -102,6 +102,57 @@ def test_refusals(cli, results):
         assert (outcome.code, message in outcome.err) == (2, True), outcome.err
 
 
+def test_no_option_is_ignored(cli, results):
+    vtbench.save_baseline("base", "otb.json")
+    assert cli("compare", "otb.json", "otb.json", "--protocol", "OTB").code == 0
+    for arguments, message in [
+        (["otb.json", "otb.json", "--protocol", "fmox"], "saved with otb, and --protocol asks for fmox"),
+        (["otb.json", "otb.json", "--protocol", "nothing"], "unknown protocol"),
+        (["otb.json", "--save-baseline", "new.json", "--protocol", "fmox"], "cannot be scored anew"),
+        (["otb.json:t", "otb.json", "--data-root", "boxes"], "both sides are baseline files"),
+        (["base", "base", "--json", "gate", "--junit", "./gate"], "a file of their own"),
+    ]:
+        outcome = cli("compare", *arguments)
+        assert (outcome.code, message in outcome.err) == (2, True), outcome.err
+
+
+LENIENT = "--max-drop", 1, "--max-sequence-drop", 1
+
+
+def test_an_oracle_meets_a_tracker_only_if_both_are_named(cli, box_data):
+    make.run("static", box_data, out="plain")
+    make.run(make.tracker("Oracle"), box_data, out="told")
+    vtbench.save_baseline("told", "told.json")
+    for sides in [("plain:static", "told"), ("plain", "told:Oracle"), ("told.json", "plain:static")]:
+        outcome = cli("compare", *sides, *LENIENT)
+        assert (outcome.code, "Oracle is an oracle" in outcome.err) == (2, True), outcome.err
+    outcome = cli("compare", "plain:static", "told.json:Oracle", *LENIENT)
+    assert (outcome.code, "Not on equal terms" in outcome.out) == (0, True)
+    assert cli("compare", "told.json", "told").code == 0
+
+
+@pytest.mark.parametrize("other", [{"prompt": "mask"}, {"starts": 2}, {"jitter": 0.1}], ids=str)
+def test_kinds_of_prompt_meet_only_if_both_trackers_are_named(cli, mask_data, other):
+    make.run("static", mask_data, "davis", out="a", prompt="box")
+    make.run("static", mask_data, "davis", out="b", **{"prompt": "box"} | other)
+    for sides in [("a", "b"), ("b", "a:static")]:
+        outcome = cli("compare", *sides, *LENIENT)
+        assert (outcome.code, "the prompts differ" in outcome.err) == (2, True), outcome.err
+    assert cli("compare", "a:static", "b:static", *LENIENT).code == 0
+
+
+def test_another_seed_or_an_unknown_prompt_is_no_other_kind(cli, results):
+    for seed in (1, 2):
+        make.run("static", "boxes", out=f"seed{seed}", jitter=0.1, seed=seed)
+    assert cli("compare", "seed1", "seed2", *LENIENT).code == 0
+    assert cli("compare", results("imported", tracker="static"), "seed1", *LENIENT).code == 0
+
+
+def test_the_gate_says_when_its_sequences_are_too_few(cli, results):
+    worse = results("worse", dict.fromkeys(NAMES, 1), names=NAMES[:5])
+    assert "no result can be significant on 5, of the 6 needed" in cli("compare", "base", worse).out
+
+
 def test_speed_and_memory_limits(box_data):
     assert set(make.run("static", box_data, isolate=True).timing["mode"]) == {"isolated"}
     vtbench.save_baseline("run", "b.json")

@@ -7,11 +7,13 @@ import pandas as pd
 
 from vtbench.commands.common import PathLike
 from vtbench.console import say
+from vtbench.errors import InputError
 from vtbench.files import write_text
 from vtbench.gate import outputs
 from vtbench.gate.checks import Limits, judge
 from vtbench.gate.snapshot import Snapshot
 from vtbench.reporting.tables import Tables
+from vtbench.scoring.protocols import get_protocol
 from vtbench.store.results import Sources
 
 
@@ -34,16 +36,21 @@ def compare(
     """Return the tables `checks`, `failed` (empty if the gate passes) and `settings`.
 
     Each side is a run folder or a baseline file, optionally followed by `:TRACKER`. `markdown`, `json` and `junit`
-    name files to write.
+    name files to write. An oracle is compared with a tracker, or one kind of prompt with another, only if both sides
+    name their tracker.
     """
     drops = {"max_drop": max_drop, "max_sequence_drop": max_sequence_drop}
     limits = Limits.parse("compare", drops | {"max_slowdown": max_slowdown, "max_memory_growth": max_memory_growth})
+    files = {name: Path(path) for name, path in {"markdown": markdown, "json": json, "junit": junit}.items() if path}
+    if len({path.resolve() for path in files.values()}) < len(files):
+        raise InputError("--markdown, --json and --junit each need a file of their own")
+    if data_root and _is_baseline_file(baseline) and _is_baseline_file(candidate):
+        raise InputError("--data-root is for scoring a run folder anew, but both sides are baseline files")
     sources = Sources(Path(data_root) if data_root else None)
-    old, new = (Snapshot.load(os.fspath(side), protocol, sources) for side in (baseline, candidate))
+    old, new = (_load(side, protocol, sources) for side in (baseline, candidate))
     comparisons = judge(old, new, limits, metric)
-    for name, path in (("markdown", markdown), ("json", json), ("junit", junit)):
-        if path:
-            write_text(Path(path), outputs.TEXTS[name](comparisons))
+    for name, path in files.items():
+        write_text(path, outputs.TEXTS[name](comparisons))
     if echo:
         outputs.print_findings(comparisons)
     checks = outputs.table(comparisons)
@@ -59,5 +66,24 @@ def save_baseline(
     run: PathLike, path: PathLike, *, protocol: str | None = None, data_root: PathLike | None = None
 ) -> None:
     """Write the scores of a run, or of `RUN:TRACKER`, as a file that `compare` takes in its place."""
-    Snapshot.load(os.fspath(run), protocol, Sources(Path(data_root) if data_root else None)).save(Path(path))
+    _load(run, protocol, Sources(Path(data_root) if data_root else None)).save(Path(path))
     say(f"Wrote the baseline {path}")
+
+
+def _load(side: PathLike, protocol: str | None, sources: Sources) -> Snapshot:
+    """A run folder is scored by `protocol`. A baseline file holds only scores, so it must have that one already."""
+    wanted = None if protocol is None else get_protocol(protocol).name
+    snapshot = Snapshot.load(os.fspath(side), protocol, sources)
+    for entry in snapshot.entries:
+        if wanted not in (None, entry.protocol):
+            raise InputError(
+                f"{side}: the protocols differ: it was saved with {entry.protocol}, and --protocol asks for {wanted}. "
+                f"A baseline file cannot be scored anew; save it again from its run, with --protocol {wanted}"
+            )
+    return snapshot
+
+
+def _is_baseline_file(side: PathLike) -> bool:
+    """With or without `:TRACKER` after it. Both the path and the tracker may hold colons."""
+    parts = os.fspath(side).split(":")
+    return any(Path(":".join(parts[:count])).is_file() for count in range(1, len(parts) + 1))

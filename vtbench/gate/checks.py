@@ -1,5 +1,6 @@
 """Judges a candidate against a baseline."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,7 +64,15 @@ def judge(baseline: Snapshot, candidate: Snapshot, limits: Limits, metric: str |
     comparisons, unmatched = [], list(candidate.entries)
     for old in baseline.entries:
         if new := _counterpart(old, baseline, candidate):
+            unlike = _unlike_terms(old, new)
+            if unlike and not (baseline.picked and candidate.picked):
+                raise InputError(
+                    f"{unlike}, so the scores are not comparable. To compare them all the same, name the tracker "
+                    "on both sides, as RUN:TRACKER"
+                )
             comparisons.append(_compare(old, new, limits, metric))
+            if unlike:
+                comparisons[-1].notes.append(f"Not on equal terms: {unlike}.")
             unmatched = [entry for entry in unmatched if entry is not new]
         else:
             check = Check(
@@ -92,6 +101,24 @@ def _counterpart(old: Entry, baseline: Snapshot, candidate: Snapshot) -> Entry |
         for side, other in ((olds, news), (news, olds))
     )
     return come[0] if len(gone) == len(come) == 1 else None
+
+
+def _unlike_terms(old: Entry, new: Entry) -> str | None:
+    """How one side was told more of the truth than the other, if it was."""
+    before, after = old.settings, new.settings
+    baseline, candidate = f"the baseline's {old.tracker}", f"the candidate's {new.tracker}"
+    if before.oracle != after.oracle:
+        oracle, tracker = (baseline, candidate) if before.oracle else (candidate, baseline)
+        return f"{oracle} is an oracle, which sees the truth, and {tracker} is not"
+    # The prompt of imported results is not known.
+    if before.prompt and after.prompt and _prompt_kind(before.prompt) != _prompt_kind(after.prompt):
+        return f"the prompts differ: {baseline} had '{before.prompt}', and {candidate} '{after.prompt}'"
+    return None
+
+
+def _prompt_kind(prompt: str) -> str:
+    """Box or mask, with the starts and the jitter. Another seed only draws other prompts of the same kind."""
+    return re.sub(r", seed \d+", "", prompt)
 
 
 def _failures(entry: Entry) -> list[Check]:
@@ -166,10 +193,9 @@ def _moved_frames(old: SequenceScores, new: SequenceScores) -> str:
                 names[a] if b - a == 1 else f"{names[a]} to {names[b - 1]}" for a, b in edges[:_STRETCHES_SHOWN]
             ]
             if stretches:
-                more = f", ... ({moved.sum()} in all)" * (len(edges) > _STRETCHES_SHOWN)
-                parts.append(
-                    f"object {number} " * (len(new.overlaps) > 1) + f"{verb} on frames {', '.join(stretches)}{more}"
-                )
+                more = f", ... ({moved.sum()} in all)" if len(edges) > _STRETCHES_SHOWN else ""
+                whose = f"object {number} " if len(new.overlaps) > 1 else ""
+                parts.append(f"{whose}{verb} on frames {', '.join(stretches)}{more}")
     return "; ".join(parts)
 
 

@@ -46,8 +46,11 @@ def _display(comparison: Comparison) -> Display:
         ]
         for c in listed
     ]
-    notes = [f"Settings that differ: {'; '.join(comparison.settings)}."] * bool(comparison.settings)
-    notes += [f"{len(moved) - _PASSES_SHOWN} more sequences moved by less."] * (len(moved) > _PASSES_SHOWN)
+    notes = []
+    if comparison.settings:
+        notes.append(f"Settings that differ: {'; '.join(comparison.settings)}.")
+    if len(moved) > _PASSES_SHOWN:
+        notes.append(f"{len(moved) - _PASSES_SHOWN} more sequences moved by less.")
     title = f"{comparison.tracker} ({comparison.dataset}, protocol {comparison.protocol})"
     head = ["result", "check", "of", "baseline", "candidate", "change", "detail"]
     return Display("gate", title, head, rows, notes + comparison.notes)

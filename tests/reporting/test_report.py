@@ -4,12 +4,14 @@ import subprocess
 from pathlib import Path
 
 import av
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
 import vtbench
 from tests import make
+from vtbench import boxes
 
 NAMES = ["<script>alert(1)", "a&b_c", "100% $x^$", "=1+2", "é#~{x}", "[plain]"]
 LABEL = "=<img src=x onerror=alert(2)> & _50% \\relax $\\bad$"
@@ -67,6 +69,13 @@ def test_the_latex_tables_compile_and_names_stay_text_in_them_and_in_plots(repor
     }
     assert "onerror=alert(2)" in text["t.pdf"]
     assert all(name in text["iou-per-frame-1.pdf"] for name in [*NAMES, LABEL])
+
+
+def test_the_report_says_that_six_sequences_cannot_settle_three_pairs(report):
+    text = (report / "report.md").read_text()
+    assert text.count("no result can be significant on 6, of the 7 needed among 3 pairs") == 3
+    assert "Too few sequences for 3 of the 3 pairs" in text
+    assert "cannot separate" not in text
 
 
 def test_names_stay_text_in_csv_and_markdown(report):
@@ -127,3 +136,32 @@ def test_show(cli, mask_data):
     assert cli("show", "run", "--sequence", "a", "--overlay", "--out", "sheet.png").code == 0
     colours = {colour for _, colour in Image.open("sheet.png").getcolors(2**24)}
     assert {(0x00, 0x72, 0xB2), (0x77, 0x77, 0x77)} < colours
+
+
+def test_show_refuses_an_option_of_the_other_kind_of_file(cli, box_data):
+    make.run("static", box_data, sequence="a")
+    for arguments, message in [
+        (["--out", "sheet.png", "--fps", 10], "--fps is for a video"),
+        (["--out", "clip.mp4", "--frames", 12], "--frames is for a contact sheet"),
+        (["--frames", 3], "--frames is for a contact sheet"),
+        (["--out", "sheet.png", "--frames", 0], "from 1 to 200"),
+    ]:
+        outcome = cli("show", "run", *arguments)
+        assert (outcome.code, message in outcome.err) == (2, True), outcome.err
+    assert vtbench.show("run", out="sheet.png", frames=3).shown["frames"].item() == 3
+    vtbench.show("run", out="clip.mp4", fps=25)
+    with av.open("clip.mp4") as container:
+        assert container.streams.video[0].average_rate == 25
+
+
+@pytest.mark.parametrize("out", ["sheet.png", "clip.mp4"])
+def test_show_goes_over_a_whole_sequence_equally_often_at_any_length(out, monkeypatch):
+    passes, present = [], boxes.present
+    monkeypatch.setattr(boxes, "present", lambda found: passes.append(np.ndim(found) == 2) or present(found))
+    counts = []
+    for frames in (4, 16):
+        make.run("static", make.box_dataset(Path(f"data{frames}"), ["a"], frames), out=f"run{frames}")
+        passes.clear()
+        vtbench.show(f"run{frames}", out=out)
+        counts.append(sum(passes))
+    assert counts[0] == counts[1] > 0

@@ -27,6 +27,15 @@ from vtbench.store.record import Track
 from vtbench.store.results import Results, Sources, read_results, select_results
 
 _SHEETS = (".png", ".jpg", ".jpeg")
+_DEFAULT_FRAMES = 12
+_DEFAULT_FPS = 10
+_SHEET_WIDTH = 1700
+"""In pixels, as are the next three. A sheet is wider only if one frame's panels are."""
+_SHEET_PANEL_WIDTH = 400
+_VIDEO_PANEL_WIDTH = 640
+_LONE_VIDEO_PANEL_WIDTH = 960
+_MAX_PANELS_IN_A_ROW = 3
+"""A video with more has them in a square grid."""
 
 
 def show(
@@ -39,15 +48,17 @@ def show(
     out: PathLike | None = None,
     overlay: bool = False,
     zoom: bool | None = None,
-    frames: int = 12,
-    fps: float = 10,
+    frames: int | None = None,
+    fps: float | None = None,
 ) -> Tables:
-    """Draw a sequence as an MP4 or, if `out` is a PNG or JPEG, as a contact sheet of `frames` frames.
+    """Draw a sequence as an MP4 at `fps` (10) or, if `out` is a PNG or JPEG, as a contact sheet of `frames` (12).
 
     Trackers stand side by side, or with `overlay` in one picture. Small objects are magnified unless `zoom` says.
     """
-    if not 1 <= frames <= 200 or not 0.1 <= fps <= 240:
-        raise InputError("--frames must be from 1 to 200, and --fps from 0.1 to 240")
+    as_sheet = out is not None and Path(out).suffix.lower() in _SHEETS
+    if out and not as_sheet and Path(out).suffix.lower() != ".mp4":
+        raise InputError(f"{out}: the name must end in .mp4, .png or .jpg")
+    _check_options(frames, fps, as_sheet=as_sheet)
     selected = select_results(Path(run), as_list(tracker), dataset)
     key = _key(selected, sequence, Path(run))
     owners = [results for results in selected if key in results.records]
@@ -57,27 +68,32 @@ def show(
     if len({len(clip.frames) for clip in clips}) > 1:
         raise InputError(f"{run}: only some trackers have all frames of {key}; choose with --tracker")
     target = Path(out) if out else Path(run) / "show" / f"{slug(clips[0].name)}.mp4"
-    if target.suffix.lower() not in (".mp4", *_SHEETS):
-        raise InputError(f"{target}: the name must end in .mp4, .png or .jpg")
     tracks = {label: [track for track in record.tracks if track.repeat == 0] for label, record in records.items()}
     painter = _Painter(clips[0], tracks, assign([item.label for item in read_results([Path(run)])]), overlay, zoom)
-    indices = [index for index, here in enumerate(clips[0].frames.on_disk()) if here and index in clips[0].span]
+    on_disk = clips[0].frames.on_disk()
+    indices = [index for index in clips[0].span if on_disk[index]]
     if not indices:
         raise InputError(f"{key}: its frames are not on disk; give --data-root")
     with atomic(target) as scratch:
-        if target.suffix.lower() in _SHEETS:
-            indices = [indices[i] for i in np.unique(np.linspace(0, len(indices) - 1, frames).round().astype(int))]
-            rows = [tiled(panels, len(panels)) for panels in painter.paint(indices, 400)]
-            Image.fromarray(tiled(rows, min(max(1700 // rows[0].shape[1], 1), len(rows)))).save(scratch)
+        if as_sheet:
+            evenly = np.linspace(0, len(indices) - 1, frames or _DEFAULT_FRAMES).round().astype(int)
+            indices = [indices[position] for position in np.unique(evenly)]
+            Image.fromarray(_sheet(painter, indices)).save(scratch)
         else:
-            across = int(np.ceil(np.sqrt(count := 1 if overlay else len(tracks))))
-            _write_video(
-                (tiled(p, count if count < 4 else across) for p in painter.paint(indices, 640 if count > 1 else 960)),
-                scratch,
-                fps,
-            )
+            _write_video(_video_images(painter, indices), scratch, fps or _DEFAULT_FPS)
     say(f"Wrote {target}")
     return Tables(shown=pd.DataFrame([{"sequence": key, "frames": len(indices), "path": str(target)}]))
+
+
+def _check_options(frames: int | None, fps: float | None, *, as_sheet: bool) -> None:
+    if as_sheet and fps is not None:
+        raise InputError("--fps is for a video, but --out names a contact sheet; leave it out, or name an .mp4")
+    if not as_sheet and frames is not None:
+        raise InputError("--frames is for a contact sheet, and a video has all frames; give --out a .png or .jpg")
+    if frames is not None and not 1 <= frames <= 200:
+        raise InputError("--frames must be from 1 to 200")
+    if fps is not None and not 0.1 <= fps <= 240:
+        raise InputError("--fps must be from 0.1 to 240")
 
 
 def _key(selected: list[Results], pattern: str | None, run: Path) -> str:
@@ -99,9 +115,11 @@ class _Painter:
     def paint(self, indices: list[int], width: int) -> Iterator[list[np.ndarray]]:
         """The panels of each frame."""
         source, path = self.sequence.frames.select(indices), self._path()
+        zoom = self.zoom
         for decoded in decode_ahead(source, range(len(source)), None, {"": lambda frame: frame}, threads=2):
             frame, index = decoded.inputs[""], indices[decoded.index]
-            zoom = len(self.sequence.targets) == 1 and is_small(path, frame) if self.zoom is None else self.zoom
+            if zoom is None:  # Decided once, since it takes the whole path, and all frames have one size.
+                zoom = len(self.sequence.targets) == 1 and is_small(path, frame)
             truth = [Mark(TRUTH_COLOUR, target.boxes[index]) for target in self.sequence.targets]
             panels = []
             for labels in [list(self.tracks)] if self.overlay else [[label] for label in self.tracks]:
@@ -124,6 +142,19 @@ class _Painter:
             known[track.frames[1:]] = track.boxes[1:]
         seen = np.flatnonzero(boxes.present(known))
         return np.stack([np.interp(np.arange(len(known)), seen, corner) for corner in known[seen].T], 1)
+
+
+def _sheet(painter: _Painter, indices: list[int]) -> np.ndarray:
+    strips = [tiled(panels, len(panels)) for panels in painter.paint(indices, _SHEET_PANEL_WIDTH)]
+    fitting = max(_SHEET_WIDTH // strips[0].shape[1], 1)
+    return tiled(strips, min(fitting, len(strips)))
+
+
+def _video_images(painter: _Painter, indices: list[int]) -> Iterator[np.ndarray]:
+    count = 1 if painter.overlay else len(painter.tracks)
+    across = count if count <= _MAX_PANELS_IN_A_ROW else int(np.ceil(np.sqrt(count)))
+    for panels in painter.paint(indices, _VIDEO_PANEL_WIDTH if count > 1 else _LONE_VIDEO_PANEL_WIDTH):
+        yield tiled(panels, across)
 
 
 def _write_video(images: Iterator[np.ndarray], path: Path, fps: float) -> None:

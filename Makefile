@@ -2,9 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := SAM2_BUILD_CUDA=0 $(BIN)/pip install --quiet --constraint constraints.txt
 WITH_PEERS := PYTHONPATH=$(CURDIR)/.venv/peers$(if $(PYTHONPATH),:$(PYTHONPATH))
+# Under another name than site-packages, Hypothesis takes the packages for our own code and parses them all.
+LOWEST ?= .venv/lowest/site-packages
+WITH_LOWEST := PYTHONPATH=$(abspath $(LOWEST))$(if $(PYTHONPATH),:$(PYTHONPATH))
+LOWEST_TESTS := tests/test_dependencies.py tests/test_video.py tests/commands tests/datasets tests/formats \
+	tests/reporting tests/store tests/adapters/test_engine.py tests/adapters/test_placement.py
+# Left out: downloads of weights, the slowest test, and one that runs pip, which loads the newer versions' plugins.
+LOWEST_FILTER := -m 'not weights' -k 'not all_of_fmox and not installed_package'
 DEMO := --tracker sam2 --tracker samurai --tracker dam4sam --dataset demo --model tiny --image-size 512
 
-.PHONY: install peers demo lint test gate baseline bench gpu-check
+.PHONY: install peers demo lint test lowest gate baseline bench gpu-check
 install: .venv/installed
 peers: .venv/peers/installed
 
@@ -20,8 +27,16 @@ peers: .venv/peers/installed
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/peers --requirement $<
 	touch $@
 
+# The lowest allowed version of each dependency, with the newest of whatever else those need. They shadow .venv's.
+$(LOWEST)/installed: pyproject.toml .ci/lowest_pins.py .venv/installed
+	rm -rf $(LOWEST)
+	mkdir -p $(LOWEST)
+	$(BIN)/python .ci/lowest_pins.py > $(LOWEST)/pins.txt
+	$(BIN)/pip install --quiet --no-compile --no-warn-conflicts --target $(LOWEST) --requirement $(LOWEST)/pins.txt
+	touch $@
+
 demo: install
-	$(BIN)/vtbench run $(DEMO)
+	$(BIN)/vtbench run $(DEMO) --update
 
 lint: install
 	$(BIN)/ruff check
@@ -31,6 +46,13 @@ lint: install
 
 test: lint peers
 	OMP_NUM_THREADS=1 $(WITH_PEERS) $(BIN)/pytest -q -n 2 --dist worksteal
+
+# The first line fails unless the pinned versions are the ones that Python finds.
+# Pytest must not look for plugins: it would find those of the newer versions underneath, and fail to import them.
+lowest: $(LOWEST)/installed
+	$(WITH_LOWEST) $(BIN)/pip install --quiet --dry-run --no-index --no-deps --requirement $(LOWEST)/pins.txt
+	OMP_NUM_THREADS=1 $(WITH_LOWEST) $(BIN)/pytest -q --disable-plugin-autoload -p xdist -n 2 --dist worksteal \
+		$(LOWEST_FILTER) $(LOWEST_TESTS)
 
 gate: demo
 	$(BIN)/vtbench compare results/demo-baseline.json results/demo

@@ -1,4 +1,4 @@
-"""Time and peak memory of whole commands, at the usual sizes and at ten times those.
+"""Time and peak memory of whole commands, at the usual sizes and far beyond them.
 
 `--no-tracking` leaves out the runs of networks, which take most of the time.
 """
@@ -60,9 +60,11 @@ def main() -> None:
     for name, size in {
         "FMOX's size": (46, 67, 4),
         "ten times that": (460, 67, 4),
+        "5,000 sequences": (5000, 67, 4),
+        "60 trackers": (46, 67, 60),
         "LaSOT's size": (280, 2465, 5),
     }.items():
-        results(root := f"data{size[0]}", *size)
+        results(root := f"data{size[0]}x{size[2]}", *size)
         timed(f"report, {name}", "report", f"{root}-run0")
         results(root, *size, seed=1)
         timed(f"compare, {name}", "compare", f"{root}-run0", f"{root}-run1", "--max-drop=1", "--max-sequence-drop=1")

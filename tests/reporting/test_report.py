@@ -12,6 +12,9 @@ from PIL import Image
 import vtbench
 from tests import make
 from vtbench import boxes
+from vtbench.reporting import plots
+from vtbench.reporting.published import fmox_scores
+from vtbench.reporting.styles import assign
 
 NAMES = ["<script>alert(1)", "a&b_c", "100% $x^$", "=1+2", "é#~{x}", "[plain]"]
 LABEL = "=<img src=x onerror=alert(2)> & _50% \\relax $\\bad$"
@@ -105,6 +108,24 @@ def test_several_runs_and_datasets_stand_in_one_report(box_data, mask_data):
     assert set(tables.summary["tracker"]) == {"static [one]", "static [two]", "static"}
     assert list(tables.pairs["sequences"]) == [1]
     assert "not all scored on the same sequences" in Path("both/report.md").read_text()
+
+
+def test_a_large_run_has_plots_of_its_hardest_objects_and_a_page_with_all(box_data, monkeypatch):
+    drawn, draw = [], plots.overlap_grid
+    monkeypatch.setattr(plots, "_MAX_PANELS", 2)
+    monkeypatch.setattr(plots, "overlap_grid", lambda *arguments: drawn.extend(arguments[1]) or draw(*arguments))
+    make.write(box_data / "a/groundtruth_rect.txt", make.lines([make.square(0)] * 6))  # `static` is right on this one.
+    make.run("static", box_data, report=True)
+    assert [series.title for series in drawn] == ["b", "c"]
+    assert "Of 3 objects, the 2 with the lowest mean overlap" in Path("run/report/report.md").read_text()
+    assert Path("run/report/index.html").read_text().count("<article") == 3
+
+
+def test_many_subsets_are_plotted_as_one():
+    scores = fmox_scores()
+    scores.rows["subset"] = scores.rows["sequence"]
+    (axes,) = plots.box_plot(scores, scores.metric, assign(scores.trackers)).axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["all 46 subsets"]
 
 
 def test_breaking_points():

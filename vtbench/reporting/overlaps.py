@@ -23,6 +23,10 @@ class Series:
     def last(self) -> int:
         return max(1, *(round(frames[-1]) for frames, _ in self.lines.values()))
 
+    @property
+    def mean_overlap(self) -> float:
+        return float(np.mean([overlaps.mean() for _, overlaps in self.lines.values()]))
+
 
 def overlap_series(board: Board) -> list[Series]:
     several = {scored.info.key for scored in board.first_repeats if scored.track.object != 1}

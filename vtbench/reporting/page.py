@@ -1,6 +1,7 @@
 """The report as one HTML page that needs no network."""
 
 import base64
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from vtbench import __version__
+from vtbench.files import atomic
 from vtbench.reporting.displays import shown
 from vtbench.reporting.overlaps import Series
 from vtbench.reporting.plots import Plot
@@ -20,6 +22,8 @@ from vtbench.reporting.tables import Display, Number
 from vtbench.reporting.thumbnails import Thumbnail
 from vtbench.scoring.losses import CAUSES
 from vtbench.sequence import sequence_key
+
+_HEAT_COLOURS = matplotlib.colormaps["cividis"]  # Each look-up makes a copy.
 
 
 @dataclass
@@ -33,7 +37,8 @@ class Chapter:
     thumbnails: dict[tuple[str, int], list[Thumbnail]] = field(default_factory=dict)
 
 
-def render(chapters: list[Chapter], styles: Styles) -> str:
+def write_page(chapters: list[Chapter], styles: Styles, path: Path) -> None:
+    """Piece by piece, since the page of a large run has tens of megabytes."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("vtbench.reporting"),
         autoescape=True,
@@ -44,11 +49,13 @@ def render(chapters: list[Chapter], styles: Styles) -> str:
     environment.filters |= {"base64": lambda data: base64.b64encode(data).decode(), "heat": _heat}
     environment.tests["cell_number"] = lambda cell: isinstance(cell, Number)
     parts = [(chapter, _heat_map(chapter), _details(chapter)) for chapter in chapters]
-    return environment.get_template("page.html").render(parts=parts, styles=styles, shown=shown, version=__version__)
+    template = environment.get_template("page.html")
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(template.generate(parts=parts, styles=styles, shown=shown, version=__version__))
 
 
 def _heat(value: float) -> str:
-    colour = matplotlib.colors.to_hex(matplotlib.colormaps["cividis"](float(value)))
+    colour = matplotlib.colors.to_hex(_HEAT_COLOURS(float(value)))
     return f"background:{colour};color:{'#fff' if value < 0.52 else '#000'}"
 
 
@@ -68,20 +75,18 @@ def _heat_map(chapter: Chapter) -> list[dict[str, Any]]:
     ]
 
 
-def _details(chapter: Chapter) -> list[dict[str, Any]]:
+def _details(chapter: Chapter) -> Iterator[dict[str, Any]]:
     """For each object: its curves as SVG points in a box of 1000 by 100, and each tracker's lost frames."""
     losses = chapter.section.tables.get("losses", pd.DataFrame()).to_dict("records")
     by_track = {(sequence_key(row["subset"], row["sequence"]), row["object"], row["tracker"]): row for row in losses}
-    details = []
     for item in chapter.series:
-        lines, rows = {}, []
+        lines, rows, last = {}, [], item.last
         for tracker, (frames, overlaps) in item.lines.items():
-            points = np.stack([1000 * frames / item.last, 100 - 100 * overlaps], 1).round().astype(int)
+            points = np.stack([1000 * frames / last, 100 - 100 * overlaps], 1).round().astype(int)
             lines[tracker] = " ".join(map(str, np.tile(points, (1 if len(points) > 1 else 2, 1)).ravel().tolist()))
             row = by_track[item.key, item.object, tracker]
             lost, back = isinstance(row["first_failure"], str), row["frames_to_recover"]
             recovery = "-" if not lost else "never" if pd.isna(back) else f"{back:.0f}"
             rows.append((tracker, [*(row[cause] for cause in CAUSES), row["first_failure"] if lost else "-", recovery]))
         pictures = chapter.thumbnails.get((item.key, item.object), [])
-        details.append({"series": item, "lines": lines, "rows": rows, "thumbnails": pictures})
-    return details
+        yield {"series": item, "lines": lines, "rows": rows, "thumbnails": pictures}

@@ -22,6 +22,10 @@ from vtbench.scoring.scores import SEQUENCE, Scores
 
 _UNIT_RANGE = (-0.03, 1.03)
 _PANELS_A_PAGE = 36
+_MAX_PANELS = 10 * _PANELS_A_PAGE
+"""A page takes a fifth of a second, and nobody leafs through a hundred. LaSOT's 280 test sequences fit."""
+_MAX_SUBSETS = 12
+"""More have no room for their names on an axis or in a legend, and are plotted as one."""
 _FACTOR_AXES = {
     "speed": "speed (object widths a frame)",
     "size": "size (pixels)",
@@ -57,10 +61,26 @@ def plots(section: Section, series: list[Series], styles: Styles) -> list[Plot]:
         found.append(Plot("accuracy-speed", caption, partial(accuracy_speed, scores.common, tables.speed, styles)))
     if scores.rows["motion"].notna().any():
         found.append(Plot("size-motion", "The objects' size against their motion.", partial(size_motion, scores)))
+    return found + _overlap_pages(scores, series, styles)
+
+
+def _overlap_pages(scores: Scores, series: list[Series], styles: Styles) -> list[Plot]:
+    caption = "Overlap with the truth, frame by frame."
+    if len(series) > _MAX_PANELS:
+        caption += f" Of {len(series)} objects, the {_MAX_PANELS} with the lowest mean overlap; index.html has all."
+        hardest = np.argsort([item.mean_overlap for item in series], kind="stable")[:_MAX_PANELS]
+        series = [series[index] for index in sorted(hardest)]
+    pages = []
     for page, first in enumerate(range(0, len(series), _PANELS_A_PAGE), 1):
         draw = partial(overlap_grid, scores, series[first : first + _PANELS_A_PAGE], styles)
-        found.append(Plot(f"iou-per-frame-{page}", "Overlap with the truth, frame by frame.", draw, on_page=False))
-    return found
+        pages.append(Plot(f"iou-per-frame-{page}", caption, draw, on_page=False))
+    return pages
+
+
+def _objects(scores: Scores) -> pd.DataFrame:
+    """The scores' objects, in few enough subsets to plot."""
+    count = scores.objects["subset"].nunique()
+    return scores.objects if count <= _MAX_SUBSETS else scores.objects.assign(subset=f"all {count} subsets")
 
 
 def _names(scores: Scores) -> dict[str, str]:
@@ -69,8 +89,9 @@ def _names(scores: Scores) -> dict[str, str]:
 
 def box_plot(scores: Scores, metric: Metric, styles: Styles) -> Figure:
     figure, (axes,) = panels()
-    subsets, width = list(scores.objects["subset"].unique()), 0.8 / len(scores.trackers)
-    for (tracker, subset), values in scores.objects.groupby(["tracker", "subset"], sort=False)[metric.name]:
+    objects = _objects(scores)
+    subsets, width = list(objects["subset"].unique()), 0.8 / len(scores.trackers)
+    for (tracker, subset), values in objects.groupby(["tracker", "subset"], sort=False)[metric.name]:
         style = styles[tracker]
         axes.boxplot(
             values,
@@ -141,7 +162,7 @@ def accuracy_speed(scores: Scores, speed: pd.DataFrame, styles: Styles) -> Figur
 
 def size_motion(scores: Scores) -> Figure:
     figure, (axes,) = panels()
-    objects = scores.objects.drop_duplicates([*SEQUENCE, "object"])
+    objects = _objects(scores)[~scores.objects.duplicated([*SEQUENCE, "object"])]
     groups, handles = list(objects.groupby("subset", sort=False)), []
     for index, (_, part) in enumerate(groups):  # In greys, since colours stand for trackers.
         look = {"marker": "os^DvP"[index % 6], "mfc": ("black", "white", "#aaaaaa")[index % 3], "mec": "black"}
@@ -155,7 +176,7 @@ def size_motion(scores: Scores) -> Figure:
     edges = np.array([axes.get_xlim()[0], *limits, axes.get_xlim()[1]])
     for name, middle in zip(boxes.SIZE_CLASSES, np.sqrt(edges[1:] * edges[:-1]), strict=True):
         axes.text(middle, 1.05, name, ha="center", color="#555555")
-    figure.legend(handles[:12], [short(subset, 24) for subset, _ in groups[:12]], loc="outside right center")
+    figure.legend(handles, [short(subset, 24) for subset, _ in groups], loc="outside right center")
     return figure
 
 
@@ -174,12 +195,14 @@ def overlap_grid(scores: Scores, series: list[Series], styles: Styles) -> Figure
     for index, item in enumerate(series):
         x, y = corner = np.array([index % across + 0.02, -(index // across) - 1 + 0.15 / row_height])
         rules += [corner + size * frame, corner + size * np.array([[0, 0.5], [1, 0.5]])]
+        last = item.last
         for tracker, (frames, overlaps) in item.lines.items():
-            lines[tracker].append(corner + size * np.stack([frames / item.last, overlaps], 1))
+            lines[tracker].append(corner + size * np.stack([frames / last, overlaps], 1))
         axes.text(x, y + size[1] + 0.04 / row_height, short(item.title, 88 // across), size=7)
-        axes.text(x + size[0], y - 0.02, str(item.last), size=6, ha="right", va="top")
-        for level in (0, 1) if index % across == 0 else ():
-            axes.text(x - 0.02, y + level * size[1], str(level), size=6, ha="right", va="center")
+        axes.text(x + size[0], y - 0.02, str(last), size=6, ha="right", va="top")
+        if index % across == 0:
+            for level in (0, 1):
+                axes.text(x - 0.02, y + level * size[1], str(level), size=6, ha="right", va="center")
     axes.add_collection(LineCollection(rules, colors=["black", "#dddddd"], linewidths=0.5))
     for tracker, segments in lines.items():
         style = styles[tracker]
@@ -197,7 +220,7 @@ def loss_curve(log: pd.DataFrame) -> Figure:
     all_axes[0].plot(log["step"], log["loss"], color="#cccccc", linewidth=0.6)
     all_axes[0].plot(log["step"], log["loss"].rolling(max(len(log) // 30, 1), min_periods=1).mean(), color="black")
     all_axes[0].set(xlabel="step", ylabel="loss, and its running mean", ylim=0)
-    for axes in all_axes[1:]:
-        axes.plot(validated["step"], validated["validation_iou"], "o-", color="black")
-        axes.set(xlabel="step", ylabel="validation IoU", ylim=_UNIT_RANGE)
+    if len(validated):
+        all_axes[1].plot(validated["step"], validated["validation_iou"], "o-", color="black")
+        all_axes[1].set(xlabel="step", ylabel="validation IoU", ylim=_UNIT_RANGE)
     return figure

@@ -31,13 +31,16 @@ def thumbnails(
     """By sequence and object, for the objects with the largest shares of lost frames."""
     failed = losses.dropna(subset="first_failure")
     shares = failed[list(CAUSES)].sum(axis=1) / failed["frames"]
-    groups = sorted(failed.groupby(["subset", "sequence", "object"]), key=lambda group: -shares[group[1].index].sum())
+    by_object = failed.assign(share=shares).groupby(["subset", "sequence", "object"])
+    worst = by_object["share"].sum().sort_values(ascending=False, kind="stable").index[:MAX_OBJECTS]
+    tracks: dict[tuple[str, int], list[Scored]] = {}
+    for scored in board.first_repeats:
+        tracks.setdefault((scored.info.key, scored.track.object), []).append(scored)
     found = {}
-    for (subset, name, number), rows in sorted(groups[:MAX_OBJECTS], key=lambda group: group[0]):
-        key = sequence_key(subset, name)
-        tracks = [s for s in board.first_repeats if (s.info.key, s.track.object) == (key, number)]
+    for subset, name, number in sorted(worst):
+        key, rows = sequence_key(subset, name), by_object.get_group((subset, name, number))
         with suppress(InputError, OSError):  # The report does not need the dataset.
-            found[key, number] = _draw(board, tracks, rows, styles, sources)
+            found[key, number] = _draw(board, tracks[key, number], rows, styles, sources)
     return found
 
 

@@ -6,7 +6,7 @@ from vtbench.files import read_names, slug, write_text
 from vtbench.reporting.displays import displays
 from vtbench.reporting.figures import save
 from vtbench.reporting.overlaps import overlap_series
-from vtbench.reporting.page import Chapter, render
+from vtbench.reporting.page import Chapter, write_page
 from vtbench.reporting.plots import plots
 from vtbench.reporting.section import Section
 from vtbench.reporting.styles import assign
@@ -38,7 +38,9 @@ def write_report(sections: list[Section], out: Path, sources: Sources) -> None:
         if section.board:
             chapter.thumbnails = thumbnails(section.board, section.tables.losses, styles, sources)
         chapters.append(chapter)
-    texts |= {"report.md": "\n".join(map(_markdown, chapters)), "index.html": render(chapters, styles)}
+    write_page(chapters, styles, out / "index.html")
+    written.append("index.html")
+    texts["report.md"] = "\n".join(map(_markdown, chapters))
     for name, text in texts.items():
         write_text(out / name, text)
     outdated = set(read_names(out / _LIST) if (out / _LIST).exists() else ()) - {*written, *texts}

@@ -77,15 +77,17 @@ def measure(*tasks: Task) -> list[Result]:
 
 def _vtbench(task: Task, clock: Clock) -> Result:
     import vtbench
+    from vtbench.running.drafts import Draft
     from vtbench.running.worker import Worker
     from vtbench.store.results import read_results
     from vtbench_adapters.sam2_family.engine import Track
 
     ready, ticks, memories = [], [], []
-    run, warm_up, recall = Worker.run, Worker._warm_up, Track.recall
+    add, warm_up, recall = Draft.add, Worker._warm_up, Track.recall
 
-    def timed_run(worker: Worker, jobs: Any, _progress: Any) -> Any:
-        return run(worker, jobs, lambda frames: ticks.extend([clock()] * frames))
+    def timed_add(draft: Draft, event: Any) -> None:
+        add(draft, event)
+        ticks.append(clock())
 
     def timed_warm_up(*arguments: Any) -> None:
         warm_up(*arguments)
@@ -97,12 +99,14 @@ def _vtbench(task: Task, clock: Clock) -> Result:
 
     out = task.folder / f"run-{time.time_ns()}"
     with (
-        patch.multiple(Worker, run=timed_run, _warm_up=timed_warm_up),
+        patch.object(Draft, "add", timed_add),
+        patch.object(Worker, "_warm_up", timed_warm_up),
         patch.object(Track, "recall", counted_recall),
-        patch("vtbench.commands.run.conclude", lambda *_, **__: vtbench.Tables()),
+        patch("vtbench.commands.report.conclude", lambda *_, **__: vtbench.Tables()),
     ):
         where = {"device": task.device, "precision": task.precision, "data_root": task.folder / "clip", "out": out}
-        failed = vtbench.run(task.trackers, prompt="box", **where, **task.options).failed
+        # With `debug` the worker is in this process, where its frames can be timed.
+        failed = vtbench.run(task.trackers, prompt="box", debug=True, **where, **task.options).failed
     end = clock()
     if len(failed):
         raise RuntimeError(failed["cause"][0])
@@ -134,9 +138,10 @@ def _store(task: Task, ready: float, loading: float, frames: Iterator[Any], cloc
 
 def _tracker(task: Task) -> Any:
     from vtbench.options import Spec
-    from vtbench.registry import create_tracker
+    from vtbench.running.loading import Loader
+    from vtbench.running.plan import Setup
 
-    return create_tracker(Spec.parse(task.trackers[0]), Runtime(task.device, task.precision))
+    return Loader(Setup(task.device, task.precision)).create(Spec.parse(task.trackers[0]))
 
 
 _predictors: dict[tuple[str, ...], Any] = {}

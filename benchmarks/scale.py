@@ -74,7 +74,7 @@ def main() -> None:
         *f"import {root}-0 --format boxes --tracker t --dataset lasot --data-root {root} --no-report".split(),
     )
     began = time.perf_counter()
-    start = "from vtbench.commands.run import *;"
+    start = "from vtbench.running.inputs import *;"
     start += "trackable(open_dataset('lasot', sys.argv[1]), ['class0-0'], allow_partial=False)"
     subprocess.run([sys.executable, "-c", f"import sys; {start}", root], check=True)
     rows.append(["list LaSOT's size and read one sequence", Number(time.perf_counter() - began, ".2f"), Number(np.nan)])

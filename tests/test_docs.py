@@ -13,7 +13,7 @@ from tests import make
 from tests.datasets.test_users_files import video
 from vtbench.cli.app import app
 from vtbench.commands.experiment import _Experiment
-from vtbench.commands.run import _specs
+from vtbench.commands.run import _tracker_specs
 from vtbench.options import Spec
 from vtbench.registry import instantiate, open_dataset, plugin
 from vtbench.trainer import Trainer
@@ -55,8 +55,9 @@ def test_the_other_commands_have_valid_options(page):
             command = command.commands[arguments.pop(0)]
         given = command.make_context(command.name, arguments).params
         if command.name == "run" and not given["file"]:
-            assert _specs(list(given["tracker"]), model=given["model"], image_size=given["image_size"])
-            assert open_dataset(given["dataset"])
+            shared = {key: given[key] for key in ("model", "image_size") if given[key]}
+            assert _tracker_specs(list(given["tracker"]), shared)
+            assert [open_dataset(name) for name in given["dataset"]]
         if command.name == "train":
             spec = Spec.parse(given["trainer"])
             assert instantiate(plugin("trainer", spec.name, Trainer), spec.name, spec.values)

@@ -8,6 +8,7 @@ from vtbench.frames import ArrayFrames
 from vtbench.running.loop import Batching, Clip, Ended, Loop
 from vtbench.running.overlaps import resolve_overlaps
 from vtbench.running.prompts import Start
+from vtbench.running.runners import LocalRunner
 from vtbench.runtime import Runtime
 
 
@@ -16,6 +17,7 @@ class Spy(vtbench.StagedTracker):
 
     def __init__(self, calls, room=99):
         self.calls, self.room, self.runtime = calls, room, Runtime("cpu")
+        self.name, self.options = "spy", vtbench.Options()
 
     def encoder_key(self):
         return "shared"
@@ -47,14 +49,15 @@ class Spy(vtbench.StagedTracker):
 def clip(values, trackers, span=None):
     frames = ArrayFrames(list(map(str, values)), [np.full((4, 4, 3), value, np.uint8) for value in values])
     span = span or range(len(values))
-    return Clip(frames, span, [Start(number, 0, span[0], (0, 0, 1, 1)) for number in (1, 2)], trackers, tag=values[0])
+    starts = [Start(number, 0, span[0], (0, 0, 1, 1)) for number in (1, 2)]
+    return Clip(frames, span, starts, [LocalRunner(tracker) for tracker in trackers], tag=values[0])
 
 
 def finals(clips, batching):
     """The last answer or the error, by clip and tracker."""
     found = {}
     for event in Loop(batching).run(clips):
-        key = event.clip.tag, id(event.tracker)
+        key = event.clip.tag, id(event.runner)
         if not isinstance(event, Ended):
             found[key] = max(prediction.box[2] for prediction in event.predictions.values())
         elif event.error:

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 import vtbench
 from tests import make
-from vtbench.store.record import Record
+from vtbench.store.record import FORMAT_VERSION, Record
 
 VERSION_1 = Path(__file__).parent / "version-1"
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -33,7 +33,7 @@ def test_a_run_of_format_version_1_opens_whole():
 def test_a_newer_format_is_refused():
     shutil.copytree(VERSION_1 / "run", "run")
     path = Path("run/predictions/davis/static/manifest.json")
-    path.write_text(json.dumps({"format_version": 2}))
+    path.write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(vtbench.InputError, match="from a newer vtbench"):
         vtbench.report("run")
 

@@ -59,7 +59,7 @@ def show(
     if out and not as_sheet and Path(out).suffix.lower() != ".mp4":
         raise InputError(f"{out}: the name must end in .mp4, .png or .jpg")
     _check_options(frames, fps, as_sheet=as_sheet)
-    selected = select_results(Path(run), as_list(tracker), dataset)
+    selected = select_results(Path(run), as_list(tracker), dataset, sequence)
     key = _key(selected, sequence, Path(run))
     owners = [results for results in selected if key in results.records]
     records = {results.label: results.with_masks(key) for results in owners}

@@ -12,6 +12,7 @@ from vtbench.gate.snapshot import Entry, SequenceScores, Snapshot
 from vtbench.options import Options
 from vtbench.scoring.protocols import Metric, get_protocol
 from vtbench.scoring.statistics import compare_pairs
+from vtbench.user_code import changed_files
 
 _ROUNDING = 1e-9
 _MOVED_PERCENT = 10
@@ -122,7 +123,24 @@ def _prompt_kind(prompt: str) -> str:
 
 
 def _failures(entry: Entry) -> list[Check]:
-    return [Check("sequence", key, False, detail=f"failed: {cause}") for key, cause in entry.failures.items()]
+    checks = [Check("sequence", key, False, detail=f"failed: {cause}") for key, cause in entry.failures.items()]
+    if entry.stale:
+        checks.insert(0, Check("tracker", entry.tracker, False, detail=f"stale: {entry.stale}; run with --update"))
+    return checks
+
+
+def _differences(old: Entry, new: Entry) -> list[str]:
+    """What the two sides were made with, where it is known and is not the same."""
+    found = old.settings.differences(new.settings)
+    if old.settings.adapter == new.settings.adapter:
+        in_both = {key: digest for key, digest in old.code.items() if key in new.code}
+        found += [f"the file {name}" for name in changed_files(in_both, new.code)]
+    pixels = [
+        (scores.pixels, new.sequences[key].pixels) for key, scores in old.sequences.items() if key in new.sequences
+    ]
+    if count := sum(None not in pair and pair[0] != pair[1] for pair in pixels):
+        found.append(f"the frames of {count} sequences")
+    return found
 
 
 def _compare(old: Entry, new: Entry, limits: Limits, name: str | None) -> Comparison:
@@ -140,9 +158,7 @@ def _compare(old: Entry, new: Entry, limits: Limits, name: str | None) -> Compar
             if not np.isnan(check.candidate):
                 shared.append((check.baseline, check.candidate, before.weight))
     label = old.tracker if old.tracker == new.tracker else f"{old.tracker} -> {new.tracker}"
-    comparison = Comparison(
-        label, old.dataset, old.protocol, _speed(old, new, limits) + checks, old.settings.differences(new.settings)
-    )
+    comparison = Comparison(label, old.dataset, old.protocol, _speed(old, new, limits) + checks, _differences(old, new))
     if shared:
         table = pd.DataFrame(shared, columns=["the baseline", "the candidate", "weight"])
         weights = table.pop("weight")

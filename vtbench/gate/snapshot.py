@@ -23,6 +23,8 @@ Positive = Annotated[float, Field(allow_inf_nan=False, gt=0)]
 
 class SequenceScores(BaseModel):
     annotations: str
+    pixels: str | None = None
+    """The signature of the frames, where they were at hand."""
     frames: int
     weight: Positive
     scores: dict[str, Finite]
@@ -100,6 +102,7 @@ def _entry(board: Board, results: Results) -> Entry:
         percents = {s.track.object: np.round(100 * s.values[board.protocol.overlap]) for s in tracks[key]}
         sequences[key] = SequenceScores(
             annotations=board.infos[key].annotations[:16],
+            pixels=signature.content if (signature := results.records[key].info.frames) else None,
             frames=row["frames"],
             weight=row["weight"],
             scores={metric.name: row[metric.name] for metric in board.protocol.metrics},

@@ -42,7 +42,7 @@ def _all(section: Section) -> Iterator[Display]:
         yield _summary("published", "Beside the paper, on the same sequences", section.beside, [published.FMOX_CREDIT])
     if section.has("failures"):
         rows = tables.failures[["tracker", "sequence", "cause"]].to_numpy().tolist()
-        yield Display("failures", "Failed sequences, which no score includes", ["tracker", "sequence", "cause"], rows)
+        yield Display("failures", "Failed sequences", ["tracker", "sequence", "cause"], rows)
     yield _pairs(scores)
     yield _ranking(scores, tables.subsets)
     yield _repeats(scores)

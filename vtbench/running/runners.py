@@ -1,5 +1,6 @@
 """How the loop calls a tracker: in its workspace, in the run's precision, timed, and with its answers checked."""
 
+import signal
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -180,10 +181,14 @@ class LocalRunner(Runner):
 
 @contextmanager
 def _without_exit() -> Iterator[None]:
-    """Make `sys.exit` an ordinary fault."""
+    """Make `sys.exit` and its like an ordinary fault."""
     try:
         yield
-    except SystemExit as error:
+    except Exception:
+        raise
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt) and signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+            raise  # It may be the user's Ctrl-C, which a worker process ignores.
         raise TrackerError(describe(error)) from error
 
 

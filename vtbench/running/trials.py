@@ -106,15 +106,15 @@ class Trials:
         return "the answers are the same after another sequence"
 
     def sharing(self) -> str:
-        first = self._instance()
-        second = self._instance() if first.one_at_a_time else first
-        if variables := self._changed_by_an_object(first):
+        if variables := self._changed_by_an_object(self._instance()):
             raise TrackerError(
                 f"state is shared between instances: tracking changes {', '.join(variables[:3])}; "
                 "keep it on the instance, and set it in `start`"
             )
         if not self._repeats:
             return "no shared variable changes"
+        first = self._instance()
+        second = self._instance() if first.one_at_a_time else first
         in_turns = [answer for answer, _ in zip(_WIDE.answers(first), _OTHER.answers(second), strict=True)]
         if in_turns != _WIDE.track(self._instance()):
             raise TrackerError("state is shared between instances: the answers change when a second object is tracked")

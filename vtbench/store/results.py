@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from vtbench.dataset import Dataset
+from vtbench.dataset import Dataset, matches
 from vtbench.errors import InputError
 from vtbench.files import natural_key
 from vtbench.options import Spec
@@ -117,11 +117,14 @@ def pick(names: list[str], labels: list[str], source: Path) -> list[str]:
     return picked or list(dict.fromkeys(labels))
 
 
-def select_results(run: Path, trackers: list[str], dataset: str | None) -> list[Results]:
-    """Some trackers, or all, of a run. If it has several datasets, `dataset` says which."""
+def select_results(run: Path, trackers: list[str], dataset: str | None, sequence: str | None = None) -> list[Results]:
+    """Some trackers, or all, of a run. If it has several datasets, `dataset` says which, or else `sequence`."""
     found = read_results([run])
     datasets = list(dict.fromkeys(results.manifest.dataset for results in found))
     fitting = [label for label in datasets if dataset in (None, label)]
+    if len(fitting) > 1 and sequence:
+        infos = [(results.manifest.dataset, record.info) for results in found for record in results.records.values()]
+        fitting = list({label for label, info in infos if matches(info.subset, info.sequence, [sequence])})
     if not datasets:
         raise InputError(f"{run}: holds no results")
     if len(fitting) != 1:

@@ -102,7 +102,10 @@ class Engine:
             masks = host_logits[index] if present else np.full_like(host_logits[index], MISS)
             candidates = Candidates(track.frame, masks, host_ious[index], score, features[index].frame_size)
             chosen = policy.choose(candidates)
-            decisions.append((chosen, present, policy.observe(candidates, chosen), score <= 0))
+            if not isinstance(chosen, int | np.integer) or not -len(masks) <= chosen < len(masks):
+                raise TrackerError(f"the policy's `choose` returned {chosen!r:.40}, not 0, 1 or 2")
+            binarise = bool(policy.observe(candidates, chosen))  # One that returns nothing means no.
+            decisions.append((chosen, present, binarise, score <= 0))
             results.append((masks[chosen], float(host_ious[index, chosen]) if present else 0.0))
         for_memory = _joined([item.for_memory for item in features])
         memories, pointers = self._remember(for_memory, logits, tokens, self._upload(decisions, torch.long))

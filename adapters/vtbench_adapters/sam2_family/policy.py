@@ -89,7 +89,7 @@ class Policy:
     def choose(self, candidates: Candidates) -> int:
         return int(np.argmax(candidates.predicted_ious))
 
-    def observe(self, candidates: Candidates, chosen: int) -> bool:
+    def observe(self, candidates: Candidates, chosen: int) -> bool | None:
         """Take note of the result. Return True to encode this frame's memory from its binarised mask."""
         return False
 

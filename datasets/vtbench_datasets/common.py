@@ -13,8 +13,9 @@ from vtbench.dataset import DatasetOptions, Entry
 from vtbench.errors import InputError
 from vtbench.files import last_number, natural_key, pair_by_name
 from vtbench.formats.label_images import object_ids, read_binary, read_labels
+from vtbench.formats.mask_sequences import MaskSequence
 from vtbench.frames import Frames, ImageFrames, Rotation, dimensions
-from vtbench.masks import Region
+from vtbench.masks import Region, Window
 from vtbench.runtime import cores
 from vtbench.sequence import Sequence, Target
 
@@ -67,13 +68,14 @@ def box_target(found: np.ndarray, known: np.ndarray, frames: int, labels: Path, 
     return target
 
 
-MaskKind = Literal["labels", "binary", "soft"]
+MaskKind = Literal["labels", "binary", "soft", "own"]
+"""As a benchmark's toolkit reads them: a value for each object, any value, or the upper half. Or a user's own."""
+_Objects = dict[int, tuple[Window, bytes]]
+"""The box and the run-length code of each object in one file."""
 
 
-def mask_targets(masks: dict[int, Path], frames: int, kind: MaskKind) -> tuple[list[Target], Size | None]:
-    """Targets from mask files by frame, and their size. Files are read on all cores, and kept only as run lengths."""
-
-    def read(path: Path) -> tuple[dict[int, tuple[boxes.Box, bytes]], Size]:
+def _published_masks(paths: list[Path], kind: MaskKind) -> tuple[list[_Objects], list[Size]]:
+    def read(path: Path) -> tuple[_Objects, Size]:
         regions: dict[int, Region]
         if kind == "labels":
             regions, size = read_labels(path)
@@ -83,20 +85,33 @@ def mask_targets(masks: dict[int, Path], frames: int, kind: MaskKind) -> tuple[l
         return {value: (region.window, region.encode()) for value, region in regions.items() if region}, size
 
     with ThreadPoolExecutor(cores()) as pool:
-        results = dict(zip(masks, pool.map(read, masks.values()), strict=True))
-    size = next((size for _, size in results.values()), None)
-    ids = object_ids({value for found, _ in results.values() for value in found})
-    targets = {value: Target.unannotated(object_id, frames) for value, object_id in ids.items()}
-    for frame, (found, own_size) in results.items():
-        if size and own_size != size:
-            raise InputError(
-                f"{masks[frame]}: the size is {dimensions(own_size)}, but the first mask's is {dimensions(size)}"
-            )
-        for value, target in targets.items():
-            target.annotated[frame] = True
-            if value in found:
-                target.boxes[frame], target.masks[frame] = found[value]
-    return list(targets.values()), size
+        results = list(pool.map(read, paths))
+    ids = object_ids({value for found, _ in results for value in found})
+    objects = [{ids[value]: item for value, item in found.items() if value in ids} for found, _ in results]
+    return objects, [size for _, size in results]
+
+
+def _own_masks(paths: list[Path]) -> tuple[list[_Objects], list[Size]]:
+    masks = MaskSequence(paths)
+    objects = [{key: (patch.window, patch.code) for key, patch in found.items()} for found in masks.objects()]
+    return objects, masks.sizes
+
+
+def mask_targets(masks: dict[int, Path], frames: int, kind: MaskKind) -> tuple[list[Target], Size | None]:
+    """Targets from mask files by frame, and their size. Files are read on all cores, and kept only as run lengths."""
+    annotated = sorted(masks)
+    paths = [masks[frame] for frame in annotated]
+    objects, sizes = _own_masks(paths) if kind == "own" else _published_masks(paths, kind)
+    for path, size in zip(paths, sizes, strict=True):
+        if size != sizes[0]:
+            raise InputError(f"{path}: the size is {dimensions(size)}, but the first mask's is {dimensions(sizes[0])}")
+    targets = [Target.unannotated(object_id, frames) for object_id in sorted(set().union(*objects))]
+    for target in targets:
+        target.annotated[annotated] = True
+        for frame, found in zip(annotated, objects, strict=True):
+            if target.id in found:
+                target.boxes[frame], target.masks[frame] = found[target.id]
+    return targets, next(iter(sizes), None)
 
 
 def mask_sequence(entry: Entry, frames: Frames, masks: dict[str, Path], kind: MaskKind) -> Sequence:
@@ -105,6 +120,8 @@ def mask_sequence(entry: Entry, frames: Frames, masks: dict[str, Path], kind: Ma
     for path in set(masks.values()) - set(paired.values()):
         if last_number(path.stem) is not None:
             raise InputError(f"{path}: no frame has this mask's name or number")
+    if masks and not paired:
+        raise InputError(f"{min(masks.values())}: no frame has this mask's name, and it has no number")
     targets, size = mask_targets(paired, len(frames), kind)
     prompts_only = len(frames) > len(paired) and {int(target.visible[0]) for target in targets} == set(paired)
     return Sequence(

@@ -1,44 +1,72 @@
 """The user's own data: frame folders or video files, with box files, mask images or COCO-style JSON."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from vtbench import boxes
-from vtbench.boxes import Box
+from vtbench.boxes import Box, present, without_empty
 from vtbench.dataset import Dataset, DatasetOptions, Entry
 from vtbench.errors import InputError
-from vtbench.files import files_by_stem, find, images_in, sha256, subfolders
-from vtbench.formats.label_images import MASK_SUFFIXES
-from vtbench.formats.text import read_boxes
+from vtbench.files import files_by_stem, find, images_in, sha256
+from vtbench.formats.box_tables import BoxForm
+from vtbench.formats.mask_image import mask_files
 from vtbench.frames import Frames, ImageFrames
 from vtbench.sequence import Sequence, Target
-from vtbench.video import VIDEO_SUFFIXES, VideoFrames
+from vtbench.video import VideoFrames
+from vtbench_datasets.box_labels import box_sequence
 from vtbench_datasets.coco import Clip, clips_in, coco_sequence
-from vtbench_datasets.common import box_target, frames_for_lines, image_mask_sequence, mask_sequence
+from vtbench_datasets.common import image_mask_sequence, mask_sequence
+from vtbench_datasets.folder_layout import Unused, find_labels, find_sources, frames_of, unused_labels
 
-_FRAME_FOLDERS = ("frames", "img", "imgs", "images", "color", "JPEGImages")
-_MASK_FOLDERS = ("masks", "annotations", "gt", "groundtruth", "labels")
-_BOX_FILES = [
-    stem + suffix for stem in ("groundtruth", "groundtruth_rect", "boxes", "gt") for suffix in (".txt", ".csv")
-]
+_SEARCH_DEPTH = 4
+"""How many folders down labels are looked for, as in `<split>/<class>/<sequence>/<camera>/`."""
 
 
 def _numbers(value: Any) -> Any:
     return value.strip("()[] ").replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _is_one_number(value: Any) -> bool:
+    return len(_numbers(value)) == 1 if isinstance(value, str) else not isinstance(value, Iterable)
+
+
+def _box_list(value: Any) -> Any:
+    """From one box or a list of boxes, each of them text or four numbers."""
+    if not isinstance(value, Iterable):
+        return value
+    items = [value] if isinstance(value, str) else list(value)
+    if items and not isinstance(value, str) and all(map(_is_one_number, items)):
+        items = [items]
+    found = [_numbers(item) for item in items]
+    for item, numbers in zip(items, found, strict=True):
+        if not isinstance(numbers, Iterable) or len(list(numbers)) != 4:
+            raise ValueError(f"a box is the four numbers x0,y0,x1,y1, not {item!r}")
+    return found or None
+
+
 class FolderOptions(DatasetOptions):
-    unlabelled = frozenset({"box", "labels"})
-    box: Annotated[Box | None, BeforeValidator(_numbers)] = Field(
-        None, description="x0,y0,x1,y1 on the first frame, for a single sequence without labels"
+    unlabelled = frozenset({"box", "labels", "boxes"})
+    box: Annotated[tuple[Box, ...] | None, BeforeValidator(_box_list)] = Field(
+        None, description="x0,y0,x1,y1 on the first frame, for a single sequence without labels; a box for each object"
     )
     labels: str | None = Field(
         None, description="a single sequence's box file, mask folder or JSON, if it lies elsewhere"
     )
+    boxes: BoxForm | None = Field(
+        None, description="the form of the box files: xywh, xyxy (corners) or yolo (centre and sides, as shares)"
+    )
+
+    @model_validator(mode="after")
+    def _one_source_of_labels(self) -> Self:
+        if self.box and self.labels:
+            raise ValueError("box and labels both say what to track; give one of them")
+        if self.box and self.boxes:
+            raise ValueError("boxes is the form of box files, but box is always x0,y0,x1,y1; give one of them")
+        return self
 
 
 class Folder(Dataset):
@@ -49,15 +77,41 @@ class Folder(Dataset):
     layout = "<sequence>/ with frames and groundtruth.txt or masks/, or <sequence>.mp4 with <sequence>.txt"
 
     def scan(self) -> list[Entry]:
-        clips = {clip.name: clip for file in self._json_files() for clip in clips_in(file)}
-        sources = self._sources()
+        clips = self._clips()
+        sources = find_sources(self.root)
         if len(sources) > 1 and (self.options.box or (self.options.labels and not clips)):
             raise InputError(f"{self.root}: holds {len(sources)} sequences, but box and labels are for a single one")
-        return [Entry(name, location=(sources.get(name), clips.get(name))) for name in sources | clips]
+        entries = [Entry(name, location=(sources.get(name), clips.get(name))) for name in sources | clips]
+        if self.options.boxes and entries:
+            labels = (self._labels(source, name) for name, source in sources.items() if name not in clips)
+            if not any(path and not path.is_dir() for path in labels):
+                raise InputError(f"{self.root}: boxes={self.options.boxes} is for box files, but no sequence has one")
+        return entries + self._unread(sources, {entry.name for entry in entries})
+
+    def _unread(self, sources: dict[str, Path], names: set[str]) -> list[Entry]:
+        """An entry for all labels that no sequence reads. It is refused when selected, and counts in the coverage."""
+        if self.options.box or self.options.labels or not self.root.is_dir():
+            return []
+        unused = unused_labels(self.root, sources, names, _SEARCH_DEPTH if names else 1)
+        if unused and not names:
+            raise InputError(unused[0].cause(self.root))
+        return [Entry("-".join(item.owner.relative_to(self.root).parts) or ".", location=item) for item in unused]
+
+    def _clips(self) -> dict[str, Clip]:
+        clips: dict[str, Clip] = {}
+        for file in self._json_files():
+            found = clips_in(file)
+            if self.options.labels and not found:
+                raise InputError(f"{file}: holds no labels in YouTube-VIS's or SA-V's layout")
+            for clip in found:
+                if clip.name in clips:
+                    raise InputError(f"{file}: labels a video {clip.name}, and so does {clips[clip.name].file} already")
+                clips[clip.name] = clip
+        return clips
 
     def _json_files(self) -> list[Path]:
         if self.options.labels:
-            return [Path(self.options.labels)] if self.options.labels.lower().endswith(".json") else []
+            return [Path(self.options.labels).expanduser()] if self.options.labels.lower().endswith(".json") else []
         if self.root.is_file():
             return [
                 file for name in ("", "_manual") if (file := find(self.root.parent, f"{self.root.stem}{name}.json"))
@@ -65,87 +119,56 @@ class Folder(Dataset):
         # SA-V's automatic masklets lie beside the manual ones, and are no ground truth.
         return [file for stem, file in files_by_stem(self.root, (".json",)).items() if not stem.endswith("_auto")]
 
-    def _sources(self) -> dict[str, Path]:
-        """Each sequence's video file or folder."""
-        if self.root.is_file():
-            return {self.root.stem: self.root}
-        inner = [find(self.root, name) for name in _FRAME_FOLDERS]
-        parent = next((folder for folder in inner if folder and subfolders(folder)), self.root)
-        videos = files_by_stem(self.root, VIDEO_SUFFIXES)
-        folders = [
-            folder
-            for folder in subfolders(parent)
-            if folder.name not in videos and folder not in inner and folder.name.lower() not in _MASK_FOLDERS
-        ]
-        found = videos | {folder.name: folder for folder in folders if _frames_of(folder)}
-        is_one = len(found) == 1 == len(videos) and find(self.root, *_BOX_FILES)
-        if (not found or is_one) and _frames_of(self.root):
-            return {self.root.resolve().name: self.root}
-        return found
-
     def _labels(self, source: Path, name: str) -> Path | None:
         if self.options.labels:
             return Path(self.options.labels).expanduser()
-        inside = find(source, *_BOX_FILES, *_MASK_FOLDERS, f"{name}.txt")
-        beside = [f"{name}.txt", f"{name}.csv", *(f"{folder}/{name}" for folder in _MASK_FOLDERS)]
-        if source.is_file():
-            beside += [f"{name}/{item}" for item in (*_BOX_FILES, *_MASK_FOLDERS)] + [f"{name}_masks", name]
-        return inside or find(source.parent, *beside) or find(self.root, *beside)
+        return find_labels(self.root, source, name)
 
     def load(self, entry: Entry) -> Sequence:
+        if isinstance(entry.location, Unused):
+            raise InputError(entry.location.cause(self.root))
         source: Path | None
         clip: Clip | None
         source, clip = entry.location
-        found = _frames_of(source) if source else None
+        found = frames_of(source) if source else None
         images, rotation = images_in(found), self.options.rotation
         video = VideoFrames.of(found) if found and found.is_file() else None
         frames: Frames = video or ImageFrames(list(images), list(images.values()), rotation)
         labels = self._labels(source, entry.name) if source else None
-        if self.options.box:
+        if self.options.box and source:
             sequence = self._prompted(entry, frames)
+        elif self.options.box:
+            raise InputError(f"{self.root}: {entry.name} has no frames for the box to be on")
         elif clip:
             sequence = coco_sequence(clip, video, images, rotation)
         elif labels is None:
             raise InputError(f"{source}: has no labels. Give --box x0,y0,x1,y1, or a folder that holds {self.layout}")
         elif labels.is_dir():
-            masks = files_by_stem(labels, MASK_SUFFIXES)
-            return (
-                mask_sequence(entry, video, masks, "labels")
-                if video
-                else image_mask_sequence(entry, images, masks, "labels", rotation)
-            )
+            return self._masked(entry, video, images, labels)
         else:
-            sequence = self._boxed(entry, frames, images, labels)
+            sequence = box_sequence(entry.name, frames, images, labels, self.options.boxes, rotation)
         if sequence.truth != "none":
             return sequence
         # With a prompt for its only label, nothing else tells this sequence from another of its name.
         return replace(sequence, content=sha256(video.path if video else next(iter(images.values()))), digest="")
 
     def _prompted(self, entry: Entry, frames: Frames) -> Sequence:
-        box = boxes.without_empty(np.array([self.options.box]))
-        if not boxes.present(box).all():
-            raise InputError(f"the box {self.options.box} is empty; it is x0,y0,x1,y1, not x,y,w,h")
-        target = Target.unannotated(1, len(frames))
-        target.boxes[0], target.annotated[0] = box[0], True
-        return Sequence(entry.name, frames, [target], "none")
+        targets = []
+        for object_id, box in enumerate(self.options.box, 1):
+            if not present(without_empty(np.array(box))):
+                raise InputError(f"the box {box} is empty; it is x0,y0,x1,y1, not x,y,w,h")
+            target = Target.unannotated(object_id, len(frames))
+            target.boxes[0], target.annotated[0] = box, True
+            targets.append(target)
+        return Sequence(entry.name, frames, targets, "none")
 
-    def _boxed(self, entry: Entry, frames: Frames, images: dict[str, Path], labels: Path) -> Sequence:
-        found, known = read_boxes(labels)
-        prompt_only = len(found) == 1 < len(frames)
-        if images and not prompt_only:
-            frames = frames_for_lines(images, len(found), labels, self.options.rotation, digits=8)
-        elif len(found) != len(frames) and not prompt_only:
-            raise InputError(f"{labels}: has {len(found)} lines for {len(frames)} frames")
-        target = box_target(found, known, len(frames), labels)
-        return Sequence(entry.name, frames, [target], "none" if prompt_only else "boxes")
-
-
-def _frames_of(source: Path) -> Path | None:
-    """The video file, or the folder of images, that holds a sequence's frames."""
-    if source.is_file():
-        return source
-    folder = next((folder for folder in (find(source, *_FRAME_FOLDERS), source) if images_in(folder)), None)
-    videos = list(files_by_stem(source, VIDEO_SUFFIXES).values())
-    if len(videos) == 1 and len(images_in(folder)) < 2:
-        return videos[0]
-    return folder
+    def _masked(self, entry: Entry, video: VideoFrames | None, images: dict[str, Path], folder: Path) -> Sequence:
+        masks = mask_files(folder)
+        if not masks:
+            raise InputError(
+                f"{folder}: holds no mask images (PNG, BMP, TIFF, JPEG or WebP). "
+                "Boxes go in one file for the sequence, such as groundtruth.txt, with a line for each frame"
+            )
+        if video:
+            return mask_sequence(entry, video, masks, "own")
+        return image_mask_sequence(entry, images, masks, "own", self.options.rotation)

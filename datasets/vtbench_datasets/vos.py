@@ -12,8 +12,9 @@ from vtbench.download import Archive, install
 from vtbench.errors import InputError
 from vtbench.files import files_by_stem, find, images_in, read_json, read_names, subfolders, validate
 from vtbench.formats.label_images import MASK_SUFFIXES
+from vtbench.frames import open_image
 from vtbench.sequence import Sequence
-from vtbench_datasets.common import DownloadOptions, image_mask_sequence, listed
+from vtbench_datasets.common import DownloadOptions, MaskKind, image_mask_sequence, listed
 
 _2017_URL = "https://data.vision.ee.ethz.ch/csergi/share/davis/DAVIS-2017-{}-480p.zip"
 _2016_URL = "https://graphics.ethz.ch/Downloads/Data/Davis/DAVIS-data.zip"
@@ -50,8 +51,16 @@ class _Vos(Dataset):
     def load(self, entry: Entry) -> Sequence:
         images = images_in(find(self.base, f"JPEGImages/{self.level}{entry.name}"))
         masks = files_by_stem(entry.location, MASK_SUFFIXES)
-        kind: Literal["binary", "labels"] = "binary" if getattr(self.options, "year", None) == "2016" else "labels"
-        return image_mask_sequence(entry, images, masks, kind, self.options.rotation)
+        return image_mask_sequence(entry, images, masks, self._kind(list(masks.values())), self.options.rotation)
+
+    def _kind(self, masks: list[Path]) -> MaskKind:
+        """The benchmarks' label images have palettes. Other files in this layout may have been resized or converted."""
+        if getattr(self.options, "year", None) == "2016":
+            return "binary"
+        if not masks:
+            return "labels"
+        with open_image(masks[0]) as image:
+            return "labels" if image.mode == "P" else "own"
 
 
 class DavisOptions(DownloadOptions):

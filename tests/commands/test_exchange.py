@@ -6,6 +6,8 @@ import pytest
 
 import vtbench
 from tests import make
+from vtbench.formats.regions import format_mask
+from vtbench.masks import Region
 
 SHIFTED = make.tracker("Bright", "shift=3,masks=true")
 
@@ -116,3 +118,16 @@ def test_results_of_one_subset_are_not_taken_for_a_namesake_in_another(format, o
     imported(labels, "fmox", "fmox", "d", sequence="A/s", out="run")
     vtbench.export("run", format=format, out=out)
     assert list(imported(out, format, "fmox", "d").sequences["subset"]) == ["A"]
+
+
+@pytest.mark.parametrize("format", ["vot", "masks"])
+def test_masks_are_scored_as_their_boxes_where_the_truth_is_boxes(format):
+    rows, lines = [make.square(frame) for frame in range(6)], []
+    for frame, (x, y, width, height) in enumerate(rows, 1):
+        ring = make.mask((x, y, width, height)) & ~make.mask((x + 1, y + 1, width - 2, height - 2))
+        make.save(make.picture(rows[0]), Path(f"didi/cup/color/{frame:08d}.jpg"))
+        make.save(ring, Path(f"theirs/cup/{frame:08d}.png"))
+        lines.append([format_mask(Region.of(ring))])
+    make.write(Path("didi/cup/groundtruth.txt"), make.lines(rows))
+    make.write(Path("theirs/cup/cup.txt"), make.lines(lines))
+    assert imported("theirs", format, "didi", "didi").sequences["quality"].item() == pytest.approx(5 / 6)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from pycocotools import mask as coco
 import vtbench
 from tests import make
 from vtbench import boxes
+from vtbench.formats.box_forms import are_shares, corner_evidence
+from vtbench.formats.text import read_rows
 
 pytestmark = pytest.mark.reference
 
@@ -85,3 +88,14 @@ def test_static_runs_through_all_of_fmox(reference):
     tables = make.run("static", "fmox", "fmox")
     assert tables.failed.empty
     assert (len(tables.sequences), tables.sequences["frames"].sum()) == (46, 3051)
+
+
+def test_no_real_box_file_is_taken_for_corners_or_shares(reference):
+    for name in ("otb", "tnl2k"):
+        shutil.unpack_archive(reference / f"data/whole/{name}-labels.tar.xz", "whole", filter="data")
+    files = [*Path("whole").glob("otb100/*/groundtruth_rect.txt"), *Path("whole").glob("tnl2k/annos/gt_rect/*.txt")]
+    assert len(files) > 700
+    for file in files:
+        values = np.array([row.numbers() for row in read_rows(file)[1]])
+        assert not are_shares(values), file
+        assert corner_evidence(values, lambda: None) is None, file

@@ -13,6 +13,7 @@ from hypothesis.extra.numpy import arrays
 from tests import make
 from vtbench import InputError
 from vtbench.files import slug
+from vtbench.formats.box_tables import read_table
 from vtbench.formats.coco_json import RunLengths, to_region
 from vtbench.formats.regions import format_mask, read_shapes
 from vtbench.formats.text import read_boxes, read_flags
@@ -48,7 +49,7 @@ texts = st.lists(st.sampled_from(tokens), max_size=30).map("".join)
 @fuzz
 @given(texts)
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("parser", [read_boxes, read_flags, lambda path: read_shapes(path, (20, 30))])
+@pytest.mark.parametrize("parser", [read_boxes, read_table, read_flags, lambda path: read_shapes(path, (20, 30))])
 def test_text_parsers(parser, text):
     with suppress(InputError):
         assert parser(make.write(Path("file.txt"), text)) is not None

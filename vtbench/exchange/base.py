@@ -86,6 +86,20 @@ def size_of(sequence: Sequence) -> Size | None:
     return sequence.size or sequence.frames.size()
 
 
+def takes_only_boxes(sequence: Sequence) -> bool:
+    """Whether imported masks become their boxes: where the truth is boxes, as DAM4SAM's authors score DiDi.
+
+    Against polygons, the VOT toolkit scores the masks themselves.
+    """
+    return sequence.truth == "boxes" and not any(target.masks for target in sequence.targets)
+
+
+def masks_to_boxes(sequence: Sequence, tracks: list[Track]) -> None:
+    if takes_only_boxes(sequence):
+        for track in tracks:
+            track.masks[:] = [None] * len(track.masks)
+
+
 def rows_for_lines(track: Track, sequence: Sequence, lines: int, path: Path) -> np.ndarray:
     """The frames that a file with a line for each frame answers. The track's later frames become not given."""
     if lines > len(sequence.frames):

@@ -7,12 +7,17 @@ from pydantic import BaseModel, Field, RootModel
 
 from vtbench import boxes
 from vtbench.boxes import Size
+from vtbench.errors import InputError
 from vtbench.exchange.base import Reader, object_name, placed, rows_for_lines, size_of, write_lines
 from vtbench.files import read_json, validate
-from vtbench.formats.text import format_numbers, read_boxes
+from vtbench.formats.box_forms import result_boxes
+from vtbench.formats.box_tables import read_table
+from vtbench.formats.frame_column import frame_indices, rows_by_object
+from vtbench.formats.text import format_numbers
 from vtbench.sequence import Sequence
 from vtbench.store.record import Track
 from vtbench.store.results import Results
+from vtbench.video import VideoFrames
 
 MISS = "0,0,0,0"
 
@@ -48,16 +53,32 @@ class BoxReader(LineReader):
     suffixes = (".txt", ".csv", ".json")
 
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
+        size = size_of(sequence)
         for track, path in self.files(sequence, tracks):
             if path.suffix.lower() == ".json":
-                found = boxes.without_empty(
-                    boxes.from_xywh(np.array(validate(_OtbFile, read_json(path), path).root[0].res))
-                )
+                rows = np.array(validate(_OtbFile, read_json(path), path).root[0].res)
+                frames = rows_for_lines(track, sequence, len(rows), path)
+                track.boxes[: len(frames)] = boxes.without_empty(boxes.from_xywh(rows))[frames]
             else:
-                found = read_boxes(path)[0]
-            frames = rows_for_lines(track, sequence, len(found), path)
-            track.boxes[: len(frames)] = found[frames]
-        return size_of(sequence)
+                _fill_from_table(track, sequence, path, size)
+        return size
+
+
+def _fill_from_table(track: Track, sequence: Sequence, path: Path, size: Size | None) -> None:
+    """Frames without a row become not given."""
+    table = read_table(path)
+    if table.frames is None:
+        frames = np.arange(len(table.rows))
+        rows_for_lines(track, sequence, len(frames), path)
+    else:
+        frames = frame_indices(table, sequence.frames.names, is_video=isinstance(sequence.frames, VideoFrames))
+        if len(rows_by_object(table, frames)) > 1:
+            raise InputError(f"{path}: holds several objects; each needs its own file, {sequence.name}_<object>")
+        track.given[:] = np.isin(track.frames, frames)
+    truth = next(target.boxes for target in sequence.targets if target.id == track.object)
+    answers = boxes.no_boxes(len(sequence.frames))
+    answers[frames] = result_boxes(table, lambda: size, truth[frames])
+    track.boxes[track.given] = answers[track.frames[track.given]]
 
 
 def box_lines(track: Track) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from vtbench import boxes
 from vtbench.boxes import Size
 from vtbench.errors import InputError
-from vtbench.exchange.base import Reader, answered_frames, frame_size, normal, size_of, stored
+from vtbench.exchange.base import Reader, answered_frames, frame_size, masks_to_boxes, normal, size_of, stored
 from vtbench.files import pair_by_name, read_json, validate
 from vtbench.formats.coco_json import Instance, Video, VisFile, instances_by_video, to_region, video_name
 from vtbench.formats.fmox_json import ClipBoxes, read_fmox
@@ -125,6 +125,7 @@ class CocoReader(Reader):
                 raise InputError(f"{where}: object {track.object} does not have a mask or box for each file name")
             for row in np.flatnonzero(track.given).tolist() if instance else ():
                 self._put(track, row, instance, places[track.frames[row]], size)
+        masks_to_boxes(sequence, tracks)
         return size
 
     def _put(self, track: Track, row: int, instance: Any, place: int, size: Size) -> None:

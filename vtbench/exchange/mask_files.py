@@ -8,9 +8,12 @@ import numpy as np
 
 from vtbench.boxes import Size
 from vtbench.errors import InputError
-from vtbench.exchange.base import Reader, answered_frames, frame_size, placed, size_of
-from vtbench.files import files_by_stem, find, pair_by_name, plain_name
-from vtbench.formats.label_images import MASK_SUFFIXES, VOID, read_binary, read_grey_map, read_labels, write_labels
+from vtbench.exchange.base import Reader, answered_frames, frame_size, masks_to_boxes, placed, size_of
+from vtbench.files import find, pair_by_name, plain_name
+from vtbench.formats.label_images import VOID, read_binary, read_grey_map, read_labels, write_labels
+from vtbench.formats.mask_image import mask_files
+from vtbench.formats.mask_sequences import MaskSequence
+from vtbench.formats.soft_edges import several_soft_objects
 from vtbench.frames import dimensions
 from vtbench.masks import Region
 from vtbench.runtime import cores
@@ -26,14 +29,21 @@ class MaskReader(Reader):
 
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
         folder = self.find(sequence.subset, sequence.name)
-        files = files_by_stem(find(folder, "Pred") or folder, MASK_SUFFIXES)
+        files = mask_files(find(folder, "Pred") or folder)
         paired = pair_by_name(sequence.frames.names, files)
         if not paired:
-            raise InputError(f"{folder}: holds no PNG file with the name or number of a frame of {sequence.name}")
+            raise InputError(f"{folder}: holds no mask image with the name or number of a frame of {sequence.name}")
         size = size_of(sequence) or read_binary(next(iter(paired.values())), soft=False).size
+        has_grey_maps = self.soft and len(tracks) == 1
+        masks = None if has_grey_maps else _surveyed([paired[frame] for frame in sorted(paired)], size, len(tracks))
 
         def put(frame: int, path: Path) -> None:
-            regions = self._regions(path, tracks, frame, size)
+            if masks is None:
+                regions = {tracks[0].object: _thresholded_map(path, tracks[0], frame, size)}
+            elif len(tracks) == 1:
+                regions = {tracks[0].object: masks.single_result(path, size)}
+            else:
+                regions = _objects(path, [track.object for track in tracks])
             for track in tracks:
                 if (row := track.row(frame)) is not None and track.object in regions:
                     track.put(row, Prediction(mask=regions[track.object]))
@@ -42,24 +52,39 @@ class MaskReader(Reader):
             list(pool.map(put, paired, paired.values()))
         for track in tracks:
             track.given[:] = np.isin(track.frames, list(paired))
+        masks_to_boxes(sequence, tracks)
         return size
 
-    def _regions(self, path: Path, tracks: list[Track], frame: int, size: Size) -> dict[int, Region]:
-        """By object. With a single object, any value but 0 is it; a grey map is stored thresholded at half."""
-        if len(tracks) > 1:
-            regions, own_size = read_labels(path)
-            if unknown := regions.keys() - {track.object for track in tracks} - ({VOID} if len(regions) > 1 else set()):
-                ids = ", ".join(str(track.object) for track in tracks)
-                raise InputError(f"{path}: has the value {min(unknown)}, but the objects' ids are {ids}")
-        else:
-            found = read_grey_map(path, size) if self.soft else read_binary(path, soft=False)
-            if not isinstance(found, Region) and (row := tracks[0].row(frame)) is not None:
-                tracks[0].maps[row] = path
-            region = found if isinstance(found, Region) else Region.of(found > 127)
-            regions, own_size = {tracks[0].object: region}, region.size
+
+def _surveyed(paths: list[Path], size: Size, objects: int) -> MaskSequence:
+    masks = MaskSequence(paths)
+    for path, own_size in zip(paths, masks.sizes, strict=True):
         if own_size != size:
             raise InputError(f"{path}: the size is {dimensions(own_size)}, but the frames' is {dimensions(size)}")
-        return regions
+    # A palette image is scored as it is, however ragged the tracker's answer.
+    if objects > 1 and masks.soft_file and not masks.has_palette:
+        raise several_soft_objects(masks.soft_file, f"the sequence has {objects} objects")
+    return masks
+
+
+def _thresholded_map(path: Path, track: Track, frame: int, size: Size) -> Region:
+    """What is stored of a grey map. The track keeps the file's path, so that the map itself is scored."""
+    found = read_grey_map(path, size)
+    if isinstance(found, Region):
+        return found
+    if (row := track.row(frame)) is not None:
+        track.maps[row] = path
+    return Region.of(found > 127)
+
+
+def _objects(path: Path, ids: list[int]) -> dict[int, Region]:
+    regions = read_labels(path)[0]
+    unknown = regions.keys() - set(ids)
+    if len(regions) > 1:
+        unknown.discard(VOID)
+    if unknown:
+        raise InputError(f"{path}: has the value {min(unknown)}, but the objects' ids are {', '.join(map(str, ids))}")
+    return regions
 
 
 def write_masks(results: Results, out: Path) -> None:

@@ -5,7 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from vtbench.boxes import Size
-from vtbench.exchange.base import frame_size, object_name, placed, rows_for_lines, size_of, write_lines
+from vtbench.exchange.base import (
+    frame_size,
+    object_name,
+    placed,
+    rows_for_lines,
+    size_of,
+    takes_only_boxes,
+    write_lines,
+)
 from vtbench.exchange.box_files import LineReader, box_lines
 from vtbench.files import slug
 from vtbench.formats.regions import FAILURE, INITIALISATION, UNKNOWN, format_mask, read_shapes
@@ -21,14 +29,15 @@ class VotReader(LineReader):
     suffixes = (".txt", ".bin")
 
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
-        size = size_of(sequence)
+        size, only_boxes = size_of(sequence), takes_only_boxes(sequence)
         for track, path in self.files(sequence, tracks):
             shapes = read_shapes(path, size)
             self.saw_truth |= any(shape.code == FAILURE for shape in shapes)
             for row, frame in enumerate(rows_for_lines(track, sequence, len(shapes), path)):
                 shape = shapes[frame]
                 track.boxes[row] = track.truth[row] if shape.code == INITIALISATION and not row else shape.box or np.nan
-                track.masks[row] = shape.region.encode() if shape.region else None
+                if shape.region and not (shape.is_mask and only_boxes):
+                    track.masks[row] = shape.region.encode()
         return size
 
 

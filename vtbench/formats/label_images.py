@@ -1,4 +1,4 @@
-"""Masks as image files: 0/1, 0/255, palette indices, colours, or grey maps."""
+"""Masks as the benchmarks publish them: 0/1, 0/255, palette indices, colours, or grey maps."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -15,6 +15,8 @@ from vtbench.masks import Region, slices
 MASK_SUFFIXES = (".png", ".bmp", ".tif", ".tiff")
 VOID = 255
 MAX_OBJECTS = 100
+HIGHEST_FIRST_ID = 25
+"""Values that begin above this are grey levels, not object ids."""
 
 # The palette of PASCAL VOC and DAVIS: an index's bits go in turn to red, green and blue, from the highest down.
 PALETTE = np.array(
@@ -30,14 +32,43 @@ _COLOUR = 1 << 24
 _INDEX_OF_COLOUR = {int(colour): index for index, colour in enumerate(PALETTE @ _PACK)}
 
 
+def has_indices(image: Image.Image) -> bool:
+    """Whether it is a palette image with the background at index 0. If a quantiser put it elsewhere, colours count."""
+    if image.mode != "P":
+        return False
+    palette = np.reshape(image.getpalette() or [], (-1, 3))
+    black = np.flatnonzero(~palette.any(1))
+    return not len(black) or black[0] == 0 or not (np.asarray(image) == black[0]).any()
+
+
+def pack_colours(colours: np.ndarray) -> np.ndarray:
+    """One number for each RGB pixel, and 0 for black."""
+    return colours @ _PACK + _COLOUR * colours.any(2)
+
+
+def unpack_colours(values: list[int]) -> np.ndarray:
+    """Shape (values, 3)."""
+    return np.array(values)[:, None] // _PACK % 256
+
+
+def label_of(value: int) -> int:
+    """The value itself, but the index for one of DAVIS's colours."""
+    return _INDEX_OF_COLOUR.get(value - _COLOUR, value)
+
+
+def values_in(values: np.ndarray) -> list[int]:
+    """The different values of an image in rising order, without the background's."""
+    if values.dtype == np.uint8:
+        counts = cv2.calcHist([values], [0], None, [256], [0, 256]).ravel()
+        return (np.flatnonzero(counts[1:]) + 1).tolist()
+    return np.unique(values[values != 0]).tolist()
+
+
 def read_values(path: Path) -> np.ndarray:
     """A number for each pixel, 0 for the background: its index, its grey level, or its colour packed into one."""
     with open_image(path) as image:
-        if image.mode == "P":
-            indices, palette = np.asarray(image), np.reshape(image.getpalette() or [], (-1, 3))
-            black = np.flatnonzero(~palette.any(1))
-            if not len(black) or black[0] == 0 or not (indices == black[0]).any():
-                return indices  # Otherwise a quantiser made the palette, and only the colours mean anything.
+        if has_indices(image):
+            return np.asarray(image)
         if image.mode in ("1", "L"):
             return np.asarray(image.convert("L"))
         if image.mode in ("I", "I;16", "I;16B", "F"):
@@ -49,7 +80,7 @@ def read_values(path: Path) -> np.ndarray:
         colours = np.where(opaque[..., None], colours if colours[opaque].any() else 255, 0).astype(np.uint8)
     if (colours == colours[..., :1]).all():
         return colours[..., 0].copy()
-    return colours @ _PACK + _COLOUR * colours.any(2)
+    return pack_colours(colours)
 
 
 def read_labels(path: Path) -> tuple[dict[int, Region], Size]:
@@ -60,18 +91,12 @@ def read_labels(path: Path) -> tuple[dict[int, Region], Size]:
     crop = values[slices(anything.window)]
     if not anything:
         return {}, size
-    if crop.dtype == np.uint8:
-        present = np.flatnonzero(cv2.calcHist([crop], [0], None, [256], [0, 256]).ravel()[1:]) + 1
-    else:
-        present = np.unique(crop[anything.pixels])
+    present = values_in(crop)
     if len(present) > MAX_OBJECTS:
         raise InputError(
             f"{path}: has {len(present)} different values; a label image needs hard edges and one value an object"
         )
-    return {
-        _INDEX_OF_COLOUR.get(value - _COLOUR, value): Region.of(crop == value, size, anything.left, anything.top)
-        for value in present.tolist()
-    }, size
+    return {label_of(value): Region.of(crop == value, size, anything.left, anything.top) for value in present}, size
 
 
 def object_ids(values: Collection[int]) -> dict[int, int]:
@@ -80,7 +105,7 @@ def object_ids(values: Collection[int]) -> dict[int, int]:
     Beside indices, 255 is void. Grey levels and colours are numbered in rising order, so a 0/255 mask is object 1.
     """
     indices = sorted(value for value in values if value != VOID)
-    if indices and indices[0] <= MAX_OBJECTS // 4 and indices[-1] < VOID:
+    if indices and indices[0] <= HIGHEST_FIRST_ID and indices[-1] < VOID:
         return {value: value for value in indices}
     return {value: number for number, value in enumerate(sorted(values), 1)}
 

@@ -12,7 +12,7 @@ from vtbench.files import read_text
 
 _NUMBER = re.compile(r"m?[-+\u2212]?(\d|\.\d|nan$|inf)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"(?:^|[;\t])([1-9]\d{0,2}[.,]\d{3})(?=[;\t]|$)", re.MULTILINE)
-_COLUMN_NAMES = {
+COLUMN_NAMES = {
     "x": ("x", "x0", "x1", "xmin", "left", "xtl", "bbleft"),
     "y": ("y", "y0", "y1", "ymin", "top", "ytl", "bbtop"),
     "w": ("w", "width", "bbwidth"),
@@ -99,7 +99,7 @@ def _columns(header: Row) -> tuple[list[int], bool]:
     """Where a header puts the four numbers, and whether they are corners."""
     names = [re.sub(r"\(.*\)|[^a-z0-9]", "", field.lower()) for field in header.fields]
     for keys in (("x", "y", "w", "h"), ("x", "y", "right", "bottom")):
-        places = [next((names.index(name) for name in _COLUMN_NAMES[key] if name in names), None) for key in keys]
+        places = [next((names.index(name) for name in COLUMN_NAMES[key] if name in names), None) for key in keys]
         if None not in places and len(set(places)) == 4:
             return [place for place in places if place is not None], "right" in keys
     raise header.error(f"the header {','.join(header.fields)!r} names neither x,y,w,h nor x0,y0,x1,y1")

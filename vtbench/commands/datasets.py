@@ -9,14 +9,19 @@ from vtbench.boxes import Size
 from vtbench.commands.common import PathLike, as_list
 from vtbench.console import progress_bar, say
 from vtbench.dataset import Dataset, Entry
-from vtbench.errors import InputError
+from vtbench.errors import InputError, describe
 from vtbench.frames import dimensions
 from vtbench.registry import open_dataset
 from vtbench.reporting.tables import Display, Tables
 from vtbench.running.prompts import Prompting, plan_starts
-from vtbench.running.selection import lacking_frames
+from vtbench.running.selection import default_prompt, lacking_frames
 from vtbench.runtime import cores
+from vtbench.scoring.measures import check_truth
+from vtbench.scoring.protocols import applicable
 from vtbench.sequence import Sequence
+
+_LISTED = 5
+"""How many of a sequence's unreadable frames are named."""
 
 
 def download_dataset(name: str, *, data_root: PathLike | None = None) -> Tables:
@@ -48,14 +53,25 @@ def check_dataset(
 
 
 def _problems(dataset: Dataset, entry: Entry) -> list[str]:
+    """A run's own checks in a run's order, with the default prompt."""
+    problems = []
     try:
         sequence = dataset.read(entry)
-        return [*filter(None, [lacking_frames(sequence)]), *_frame_problems(sequence)]
-    except InputError as error:
-        return [str(error)]
+        if lacking := lacking_frames(sequence):
+            problems.append(lacking)
+        frame_problems, size = _decode_all(sequence)
+        problems += frame_problems
+        for start in plan_starts(sequence, Prompting(kind=default_prompt(dataset, [sequence]))):
+            if size:
+                start.prompt(size)
+        check_truth(sequence, [protocol.measure for protocol in applicable(dataset.protocols, [sequence.truth])])
+    except (InputError, OSError) as error:
+        problems.append(describe(error))
+    return problems
 
 
-def _frame_problems(sequence: Sequence) -> list[str]:
+def _decode_all(sequence: Sequence) -> tuple[list[str], Size | None]:
+    """What is wrong with the frames that a run would decode, and the size that they should have."""
     frames, span = sequence.frames, sequence.span
     indices = [index for index in np.flatnonzero(frames.on_disk()).tolist() if index in span]
     with frames.open() as read, ThreadPoolExecutor(1 if frames.sequential else cores()) as pool:
@@ -70,11 +86,13 @@ def _frame_problems(sequence: Sequence) -> list[str]:
         found = dict(zip(indices, pool.map(size_or_fault, indices), strict=True))
     sizes = {index: item for index, item in found.items() if not isinstance(item, str)}
     unreadable = [item for item in found.values() if isinstance(item, str)]
-    problems = unreadable[:5] + [f"{len(unreadable) - 5} more frames are unreadable"] * (len(unreadable) > 5)
-    if expected := sequence.size or next(iter(sizes.values()), None):
-        if odd := [index for index, size in sizes.items() if size != expected]:
-            first = f"{frames.where(odd[0])} is {dimensions(sizes[odd[0]])}"
-            problems.append(f"{len(odd)} frames are not {dimensions(expected)}: {first}")
-        for start in plan_starts(sequence, Prompting()):
-            start.prompt(expected)
-    return problems
+    problems = unreadable[:_LISTED]
+    if len(unreadable) > _LISTED:
+        problems.append(f"{len(unreadable) - _LISTED} more frames are unreadable")
+    expected = sequence.size or next(iter(sizes.values()), None)
+    odd = [index for index, size in sizes.items() if size != expected]
+    if expected and odd:
+        first = f"{frames.where(odd[0])} is {dimensions(sizes[odd[0]])}"
+        whose = ", as the labels are" if sequence.size else ""
+        problems.append(f"{len(odd)} frames are not {dimensions(expected)}{whose}: {first}")
+    return problems, expected

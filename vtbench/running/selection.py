@@ -7,7 +7,10 @@ import numpy as np
 from vtbench.console import say
 from vtbench.dataset import Dataset
 from vtbench.errors import InputError
-from vtbench.sequence import Sequence
+from vtbench.sequence import PromptKind, Sequence
+
+_NAMED = 10
+"""How many sequences a message names."""
 
 
 def trackable(dataset: Dataset, patterns: list[str], *, allow_partial: bool) -> list[Sequence]:
@@ -17,8 +20,16 @@ def trackable(dataset: Dataset, patterns: list[str], *, allow_partial: bool) -> 
     if not present:
         raise InputError(f"{dataset.root}: the labels are here, but no frames. {dataset.how_to_get()}")
     if len(present) < len(sequences):
-        say(f"{len(sequences) - len(present)} of {len(sequences)} sequences have no frames on disk, and are left out.")
+        absent = [sequence.name for sequence in sequences if not sequence.frames.on_disk().any()]
+        named = ", ".join(absent if len(absent) <= _NAMED else [*absent[:_NAMED], "..."])
+        say(f"{len(absent)} of {len(sequences)} sequences have no frames on disk, and are left out: {named}")
     return [_whole(sequence, dataset, allow_partial=allow_partial) for sequence in present]
+
+
+def default_prompt(dataset: Dataset, sequences: list[Sequence], *, jitter: bool = False) -> PromptKind:
+    """The dataset's own kind of prompt; else masks if every sequence has them and no box is to be jittered."""
+    masked = all(sequence.has_prompt_masks for sequence in sequences) and not jitter
+    return dataset.prompt or ("mask" if masked else "box")
 
 
 def lacking_frames(sequence: Sequence) -> str | None:

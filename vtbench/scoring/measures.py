@@ -91,13 +91,19 @@ def has_measure(record: Record, name: str | None) -> bool:
     return name is None or record.info.truth == "none" or MEASURES[name].columns[0] in record.tracks[0].measures
 
 
+def check_truth(sequence: Sequence, names: Iterable[str | None]) -> None:
+    """Refuse measures that the sequence's labels cannot give."""
+    if sequence.truth == "boxes" and any(MEASURES[name].needs_masks for name in names if name):
+        raise InputError(f"{sequence.name}: this protocol scores masks, but the ground truth is boxes")
+
+
 def add_measures(record: Record, sequence: Sequence, names: Iterable[str | None]) -> None:
     """Measure every annotated frame of the record's tracks, on all cores."""
-    measures = [MEASURES[name] for name in dict.fromkeys(names) if name and not has_measure(record, name)]
-    if not measures:
+    missing = [name for name in dict.fromkeys(names) if name and not has_measure(record, name)]
+    if not missing:
         return
-    if sequence.truth != "masks" and any(measure.needs_masks for measure in measures):
-        raise InputError(f"{sequence.name}: this protocol scores masks, but the ground truth is boxes")
+    check_truth(sequence, missing)
+    measures = [MEASURES[name] for name in missing]
     columns = [column for measure in measures for column in measure.columns]
     targets = {target.id: target for target in sequence.targets}
 

@@ -9,7 +9,7 @@ from vtbench.errors import InputError
 from vtbench.options import Spec
 from vtbench.registry import open_dataset
 from vtbench.running.prompts import Prompting, plan_starts
-from vtbench.running.selection import longest_first, shard_of, trackable
+from vtbench.running.selection import default_prompt, longest_first, shard_of, trackable
 from vtbench.sequence import Sequence
 from vtbench.store.record import Source
 
@@ -63,8 +63,7 @@ def _has(dataset: Dataset, pattern: str) -> bool:
 
 
 def _prompting(dataset: Dataset, sequences: list[Sequence], prompts: dict[str, Any]) -> Prompting:
-    masked = all(sequence.has_prompt_masks for sequence in sequences) and not prompts["jitter"]
-    kind = prompts["kind"] or dataset.prompt or ("mask" if masked else "box")
+    kind = prompts["kind"] or default_prompt(dataset, sequences, jitter=bool(prompts["jitter"]))
     prompting = Prompting.parse("run", prompts | {"kind": kind})
     if prompting.jitter and prompting.kind == "mask":
         raise InputError("--jitter moves boxes, so it cannot go with --prompt mask")

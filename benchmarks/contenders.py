@@ -15,8 +15,9 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as coco
 
-from vtbench.masks import Region
-from vtbench.runtime import Runtime, peak_host_bytes
+from vtbench.data.masks import Region
+from vtbench.plugins.runtime import Runtime
+from vtbench.support.machine import peak_host_bytes
 
 WARM_UP_FRAMES = 20
 
@@ -137,7 +138,7 @@ def _store(task: Task, ready: float, loading: float, frames: Iterator[Any], cloc
 
 
 def _tracker(task: Task) -> Any:
-    from vtbench.options import Spec
+    from vtbench.plugins.options import Spec
     from vtbench.running.loading import Loader
     from vtbench.running.plan import Setup
 

@@ -14,8 +14,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.clips import Clip
 from benchmarks.contenders import Result, Task, measure
 from tests.seeded import save_engine_weights
+from vtbench.plugins.runtime import Runtime
 from vtbench.reporting.tables import Display, Number
-from vtbench.runtime import Runtime, cpu_name
+from vtbench.support.machine import cpu_name
 from vtbench_adapters.kernels import SkipInitialisation, linear
 from vtbench_adapters.sam2_family.architectures import build
 from vtbench_adapters.sam2_family.attention import Bank

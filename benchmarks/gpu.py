@@ -10,8 +10,9 @@ from pathlib import Path
 from benchmarks.clips import KINDS, Clip
 from benchmarks.contenders import Task, measure
 from tests.seeded import save_engine_weights
+from vtbench.plugins.runtime import Runtime
 from vtbench.reporting.tables import Display, Number
-from vtbench.runtime import Runtime, cores
+from vtbench.support.machine import cores
 
 FRAMES = 300
 

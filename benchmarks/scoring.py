@@ -16,7 +16,7 @@ import py_sod_metrics as sod
 from PIL import Image
 from vos_benchmark.evaluator import Evaluator
 
-from vtbench.masks import Region
+from vtbench.data.masks import Region
 from vtbench.reporting.tables import Display, Number
 from vtbench.scoring import camouflage
 from vtbench.scoring.davis import boundary_f

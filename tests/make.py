@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 import vtbench
-from vtbench.formats.label_images import PALETTE
+from vtbench.io.labels.label_images import PALETTE
 from vtbench.store.results import read_results
 
 ROOT = Path(__file__).parent.parent

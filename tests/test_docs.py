@@ -14,9 +14,9 @@ from tests.datasets.test_users_files import video
 from vtbench.cli.app import app
 from vtbench.commands.experiment import _Experiment
 from vtbench.commands.run import _tracker_specs
-from vtbench.options import Spec
-from vtbench.registry import instantiate, open_dataset, plugin
-from vtbench.trainer import Trainer
+from vtbench.plugins.options import Spec
+from vtbench.plugins.registry import instantiate, open_dataset, plugin
+from vtbench.plugins.trainer import Trainer
 
 PAGES = [make.ROOT / "README.md", *sorted((make.ROOT / "docs").glob("*.md"))]
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from pycocotools import mask as coco
 
-from vtbench import boxes
-from vtbench.masks import Region
+from vtbench.data import boxes
+from vtbench.data.masks import Region
 
 masks = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12))
 whole_boxes = st.tuples(*[st.integers(0, 20)] * 2, *[st.integers(1, 20)] * 2).map(

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from tests import make
-from vtbench.errors import InputError
-from vtbench.video import VIDEO_SUFFIXES, VideoFrames, counting
+from vtbench.io.video import VIDEO_SUFFIXES, VideoFrames, counting
+from vtbench.support.errors import InputError
 
 FRAMES = 40
 HEIGHT, WIDTH = 96, 128  # A size that H.263 allows.

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from vtbench.errors import TrackerError
-from vtbench.runtime import Runtime
+from vtbench.plugins.runtime import Runtime
+from vtbench.support.errors import TrackerError
 
 Activation = Literal["none", "relu", "gelu"]
 

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from vtbench.boxes import Size
-from vtbench.masks import Region, slices
-from vtbench.tracker import Prediction
+from vtbench.data.boxes import Size
+from vtbench.data.masks import Region, slices
+from vtbench.plugins.tracker import Prediction
 
 
 def fill_holes(logits: np.ndarray, max_area: int) -> np.ndarray:

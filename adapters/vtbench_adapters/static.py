@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vtbench.tracker import Prediction, Prompt, StagedTracker, Step
+from vtbench.plugins.tracker import Prediction, Prompt, StagedTracker, Step
 
 
 class Static(StagedTracker):

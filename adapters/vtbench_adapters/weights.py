@@ -5,8 +5,8 @@ import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vtbench.console import say
-from vtbench.errors import InputError
+from vtbench.support.console import say
+from vtbench.support.errors import InputError
 
 if TYPE_CHECKING:
     import torch

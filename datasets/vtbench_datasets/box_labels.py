@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from vtbench.errors import InputError
-from vtbench.files import last_number
-from vtbench.formats.box_forms import label_boxes
-from vtbench.formats.box_tables import BoxForm, BoxTable, read_table
-from vtbench.formats.frame_column import frame_indices, rows_by_object, whole_numbers
-from vtbench.frames import Frames, Rotation
-from vtbench.sequence import Sequence
+from vtbench.data.frames import Frames, Rotation
+from vtbench.data.sequence import Sequence
+from vtbench.io.labels.box_forms import label_boxes
+from vtbench.io.labels.box_tables import BoxForm, BoxTable, read_table
+from vtbench.io.labels.frame_column import frame_indices, rows_by_object, whole_numbers
+from vtbench.io.names import last_number
+from vtbench.support.errors import InputError
 from vtbench_datasets.common import box_target, frames_for_lines
 
 _DIGITS = 8

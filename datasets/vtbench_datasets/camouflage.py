@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from vtbench.dataset import Dataset, DatasetOptions, Entry
-from vtbench.download import Archive, install
-from vtbench.files import files_by_stem, find, images_in, subfolders
-from vtbench.formats.label_images import MASK_SUFFIXES
-from vtbench.frames import ImageFrames
-from vtbench.sequence import Sequence
+from vtbench.data.frames import ImageFrames
+from vtbench.data.sequence import Sequence
+from vtbench.io.download import Archive, install
+from vtbench.io.finding import files_by_stem, find, images_in, subfolders
+from vtbench.io.labels.label_images import MASK_SUFFIXES
+from vtbench.plugins.dataset import Dataset, DatasetOptions, Entry
 from vtbench_datasets.common import DownloadOptions, MaskKind, image_mask_sequence, listed, mask_sequence
 
 

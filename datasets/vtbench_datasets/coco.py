@@ -5,18 +5,27 @@ from pathlib import Path
 
 import numpy as np
 
-from vtbench import boxes, limits
-from vtbench.boxes import Size
-from vtbench.errors import InputError
-from vtbench.files import read_json, validate
-from vtbench.formats.coco_json import SAV_STRIDE, Instance, SavFile, VisFile, instances_by_video, to_region, video_name
-from vtbench.frames import Frames, ImageFrames, Rotation
-from vtbench.sequence import Sequence, Target
-from vtbench.video import VideoFrames
+from vtbench.data import boxes
+from vtbench.data.boxes import Size
+from vtbench.data.frames import Frames, ImageFrames, Rotation
+from vtbench.data.sequence import Sequence, Target
+from vtbench.io.labels.coco_json import (
+    SAV_STRIDE,
+    Instance,
+    SavFile,
+    VisFile,
+    instances_by_video,
+    to_region,
+    video_name,
+)
+from vtbench.io.reading import read_json, validate
+from vtbench.io.video import VideoFrames
+from vtbench.support import limits
+from vtbench.support.errors import InputError
 
 
 @dataclass
-class Clip:
+class JsonVideo:
     """One video of a JSON file. Its instances have an item for every `stride`th of its frames."""
 
     file: Path
@@ -27,7 +36,7 @@ class Clip:
     instances: dict[int, Instance]
 
 
-def clips_in(file: Path) -> list[Clip]:
+def videos_in(file: Path) -> list[JsonVideo]:
     """Empty for a JSON file of some other kind."""
     data = read_json(file)
     if isinstance(data, dict) and "masklet" in data:
@@ -37,7 +46,7 @@ def clips_in(file: Path) -> list[Clip]:
     vis = validate(VisFile, data, file)
     by_video = instances_by_video(vis)
     return [
-        Clip(
+        JsonVideo(
             file,
             video_name(video),
             (video.height, video.width),
@@ -50,7 +59,7 @@ def clips_in(file: Path) -> list[Clip]:
     ]
 
 
-def _sav_clip(sav: SavFile, file: Path) -> Clip:
+def _sav_clip(sav: SavFile, file: Path) -> JsonVideo:
     if sav.video_frame_count > limits.SEQUENCE_FRAMES or any(len(row) != len(sav.masklet_id) for row in sav.masklet):
         raise InputError(f"{file}: has too many frames, or a frame without a mask for each masklet")
     instances = {
@@ -58,10 +67,10 @@ def _sav_clip(sav: SavFile, file: Path) -> Clip:
         for column, masklet_id in enumerate(sav.masklet_id)
     }
     names = [f"{index:05d}" for index in range(sav.video_frame_count)]
-    return Clip(file, sav.video_id, (sav.video_height, sav.video_width), names, SAV_STRIDE, instances)
+    return JsonVideo(file, sav.video_id, (sav.video_height, sav.video_width), names, SAV_STRIDE, instances)
 
 
-def coco_sequence(clip: Clip, video: VideoFrames | None, images: dict[str, Path], rotation: Rotation) -> Sequence:
+def coco_sequence(clip: JsonVideo, video: VideoFrames | None, images: dict[str, Path], rotation: Rotation) -> Sequence:
     if video and len(video) != len(clip.frames):
         raise InputError(f"{clip.file}: describes {len(clip.frames)} frames, but {video.path} has {len(video)}")
     frames: Frames = video or ImageFrames(clip.frames, [images.get(name) for name in clip.frames], rotation, ".jpg")

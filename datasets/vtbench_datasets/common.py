@@ -7,17 +7,17 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from vtbench import boxes
-from vtbench.boxes import Size
-from vtbench.dataset import DatasetOptions, Entry
-from vtbench.errors import InputError
-from vtbench.files import last_number, natural_key, pair_by_name
-from vtbench.formats.label_images import object_ids, read_binary, read_labels
-from vtbench.formats.mask_sequences import MaskSequence
-from vtbench.frames import Frames, ImageFrames, Rotation, dimensions
-from vtbench.masks import Region, Window
-from vtbench.runtime import cores
-from vtbench.sequence import Sequence, Target
+from vtbench.data import boxes
+from vtbench.data.boxes import Size
+from vtbench.data.frames import Frames, ImageFrames, Rotation, dimensions
+from vtbench.data.masks import Region, Window
+from vtbench.data.sequence import Sequence, Target
+from vtbench.io.labels.label_images import object_ids, read_binary, read_labels
+from vtbench.io.labels.mask_sequences import MaskSequence
+from vtbench.io.names import last_number, natural_key, pair_by_name
+from vtbench.plugins.dataset import DatasetOptions, Entry
+from vtbench.support.errors import InputError
+from vtbench.support.machine import cores
 
 
 class DownloadOptions(DatasetOptions):

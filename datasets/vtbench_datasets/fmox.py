@@ -5,12 +5,14 @@ from pathlib import Path
 
 from pydantic import Field
 
-from vtbench import limits
-from vtbench.dataset import Dataset, Entry
-from vtbench.download import Archive, fetch, install
-from vtbench.files import IMAGE_SUFFIXES, find, images_in, natural_key, plain_name, sha256
-from vtbench.formats.fmox_json import ClipBoxes, read_fmox
-from vtbench.sequence import Sequence, Target
+from vtbench.data.sequence import Sequence, Target
+from vtbench.io.download import Archive, fetch, install
+from vtbench.io.finding import IMAGE_SUFFIXES, find, images_in
+from vtbench.io.labels.fmox_json import ClipBoxes, read_fmox
+from vtbench.io.names import natural_key, plain_name
+from vtbench.io.reading import sha256
+from vtbench.plugins.dataset import Dataset, Entry
+from vtbench.support import limits
 from vtbench_datasets.common import DownloadOptions, frames_for_names
 
 ANNOTATIONS = "FMOX_All4.json"

@@ -8,17 +8,18 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from vtbench.boxes import Box, present, without_empty
-from vtbench.dataset import Dataset, DatasetOptions, Entry
-from vtbench.errors import InputError
-from vtbench.files import files_by_stem, find, images_in, sha256
-from vtbench.formats.box_tables import BoxForm
-from vtbench.formats.mask_image import mask_files
-from vtbench.frames import Frames, ImageFrames
-from vtbench.sequence import Sequence, Target
-from vtbench.video import VideoFrames
+from vtbench.data.boxes import Box, present, without_empty
+from vtbench.data.frames import Frames, ImageFrames
+from vtbench.data.sequence import Sequence, Target
+from vtbench.io.finding import files_by_stem, find, images_in
+from vtbench.io.labels.box_tables import BoxForm
+from vtbench.io.labels.mask_image import mask_files
+from vtbench.io.reading import sha256
+from vtbench.io.video import VideoFrames
+from vtbench.plugins.dataset import Dataset, DatasetOptions, Entry
+from vtbench.support.errors import InputError
 from vtbench_datasets.box_labels import box_sequence
-from vtbench_datasets.coco import Clip, clips_in, coco_sequence
+from vtbench_datasets.coco import JsonVideo, coco_sequence, videos_in
 from vtbench_datasets.common import image_mask_sequence, mask_sequence
 from vtbench_datasets.folder_layout import Unused, find_labels, find_sources, frames_of, unused_labels
 
@@ -97,10 +98,10 @@ class Folder(Dataset):
             raise InputError(unused[0].cause(self.root))
         return [Entry("-".join(item.owner.relative_to(self.root).parts) or ".", location=item) for item in unused]
 
-    def _clips(self) -> dict[str, Clip]:
-        clips: dict[str, Clip] = {}
+    def _clips(self) -> dict[str, JsonVideo]:
+        clips: dict[str, JsonVideo] = {}
         for file in self._json_files():
-            found = clips_in(file)
+            found = videos_in(file)
             if self.options.labels and not found:
                 raise InputError(f"{file}: holds no labels in YouTube-VIS's or SA-V's layout")
             for clip in found:
@@ -128,7 +129,7 @@ class Folder(Dataset):
         if isinstance(entry.location, Unused):
             raise InputError(entry.location.cause(self.root))
         source: Path | None
-        clip: Clip | None
+        clip: JsonVideo | None
         source, clip = entry.location
         found = frames_of(source) if source else None
         images, rotation = images_in(found), self.options.rotation

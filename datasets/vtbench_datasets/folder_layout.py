@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from vtbench.errors import InputError
-from vtbench.files import IMAGE_SUFFIXES, files_by_stem, find, images_in, natural_key, subfolders
-from vtbench.formats.box_tables import read_table
-from vtbench.formats.text import read_rows
-from vtbench.video import VIDEO_SUFFIXES
+from vtbench.io.finding import IMAGE_SUFFIXES, files_by_stem, find, images_in, subfolders
+from vtbench.io.labels.box_tables import read_table
+from vtbench.io.labels.text import read_rows
+from vtbench.io.names import natural_key
+from vtbench.io.video import VIDEO_SUFFIXES
+from vtbench.support.errors import InputError
 
 _FRAME_FOLDERS = ("frames", "img", "imgs", "images", "color", "JPEGImages")
 _MASK_FOLDERS = ("masks", "annotations", "gt", "groundtruth", "labels")

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from vtbench import limits
-from vtbench.dataset import Dataset, Entry
-from vtbench.options import Options
-from vtbench.sequence import Sequence, Target
+from vtbench.data.sequence import Sequence, Target
+from vtbench.plugins.dataset import Dataset, Entry
+from vtbench.plugins.options import Options
+from vtbench.support import limits
 from vtbench_datasets.scene import SIZE, Scene, SceneFrames
 
 _DEMO = {

@@ -5,11 +5,12 @@ import re
 import numpy as np
 from pydantic import Field
 
-from vtbench.dataset import Dataset, DatasetOptions, Entry
-from vtbench.errors import InputError
-from vtbench.files import find, images_in, read_names, read_text, require, subfolders
-from vtbench.formats.text import read_boxes, read_flags
-from vtbench.sequence import Sequence
+from vtbench.data.sequence import Sequence
+from vtbench.io.finding import find, images_in, require, subfolders
+from vtbench.io.labels.text import read_boxes, read_flags
+from vtbench.io.reading import read_names, read_text
+from vtbench.plugins.dataset import Dataset, DatasetOptions, Entry
+from vtbench.support.errors import InputError
 from vtbench_datasets.common import box_target, frames_for_lines, listed
 
 

@@ -6,11 +6,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from vtbench.dataset import Dataset, DatasetOptions, Entry
-from vtbench.errors import InputError
-from vtbench.files import files_by_stem, find, images_in, read_names, subfolders
-from vtbench.formats.text import read_boxes, read_flags
-from vtbench.sequence import Sequence
+from vtbench.data.sequence import Sequence
+from vtbench.io.finding import files_by_stem, find, images_in, subfolders
+from vtbench.io.labels.text import read_boxes, read_flags
+from vtbench.io.reading import read_names
+from vtbench.plugins.dataset import Dataset, DatasetOptions, Entry
+from vtbench.support.errors import InputError
 from vtbench_datasets.common import box_target, frames_for_lines
 
 _ATTRIBUTES = ("IV", "POC", "DEF", "MB", "CM", "ROT", "BC", "VC", "SV", "FOC", "FM", "OV", "LR", "ARC")

@@ -3,10 +3,12 @@
 import re
 from pathlib import Path
 
-from vtbench.dataset import Dataset, Entry
-from vtbench.files import files_by_stem, find, images_in, last_number, read_text, subfolders
-from vtbench.formats.text import read_boxes
-from vtbench.sequence import Sequence
+from vtbench.data.sequence import Sequence
+from vtbench.io.finding import files_by_stem, find, images_in, subfolders
+from vtbench.io.labels.text import read_boxes
+from vtbench.io.names import last_number
+from vtbench.io.reading import read_text
+from vtbench.plugins.dataset import Dataset, Entry
 from vtbench_datasets.common import box_target, frames_for_lines
 
 # The sequences with more frames than boxes, and the numbers of the frames that have one.

@@ -7,8 +7,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from vtbench.frames import Frames, Reader
-from vtbench.masks import Region, Window, slices
+from vtbench.data.frames import Frames, ReadFrame
+from vtbench.data.masks import Region, Window, slices
 
 SIZE = HEIGHT, WIDTH = 270, 480
 _SUBFRAMES = 24
@@ -102,7 +102,7 @@ class SceneFrames(Frames):
     def __post_init__(self) -> None:
         self.names = [f"{index:05d}" for index in range(self.count)]
 
-    def open(self) -> AbstractContextManager[Reader]:
+    def open(self) -> AbstractContextManager[ReadFrame]:
         return nullcontext(self.scene.render)
 
     def recipe(self) -> str:

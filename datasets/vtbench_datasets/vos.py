@@ -7,13 +7,14 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from vtbench.dataset import Dataset, DatasetOptions, Entry
-from vtbench.download import Archive, install
-from vtbench.errors import InputError
-from vtbench.files import files_by_stem, find, images_in, read_json, read_names, subfolders, validate
-from vtbench.formats.label_images import MASK_SUFFIXES
-from vtbench.frames import open_image
-from vtbench.sequence import Sequence
+from vtbench.data.frames import open_image
+from vtbench.data.sequence import Sequence
+from vtbench.io.download import Archive, install
+from vtbench.io.finding import files_by_stem, find, images_in, subfolders
+from vtbench.io.labels.label_images import MASK_SUFFIXES
+from vtbench.io.reading import read_json, read_names, validate
+from vtbench.plugins.dataset import Dataset, DatasetOptions, Entry
+from vtbench.support.errors import InputError
 from vtbench_datasets.common import DownloadOptions, MaskKind, image_mask_sequence, listed
 
 _2017_URL = "https://data.vision.ee.ethz.ch/csergi/share/davis/DAVIS-2017-{}-480p.zip"

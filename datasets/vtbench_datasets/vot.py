@@ -7,26 +7,18 @@ from urllib.parse import urljoin
 
 from pydantic import BaseModel, Field
 
-from vtbench.boxes import Size
-from vtbench.dataset import Dataset, DatasetOptions, Entry
-from vtbench.download import Archive, fetch, install
-from vtbench.errors import InputError
-from vtbench.files import (
-    files_by_stem,
-    find,
-    images_in,
-    plain_name,
-    read_json,
-    read_names,
-    require,
-    subfolders,
-    validate,
-    write_text,
-)
-from vtbench.formats.regions import UNKNOWN, Shape, read_shapes
-from vtbench.formats.text import read_flags
-from vtbench.frames import ImageFrames
-from vtbench.sequence import Sequence, Target
+from vtbench.data.boxes import Size
+from vtbench.data.frames import ImageFrames
+from vtbench.data.sequence import Sequence, Target
+from vtbench.io.download import Archive, fetch, install
+from vtbench.io.finding import files_by_stem, find, images_in, require, subfolders
+from vtbench.io.labels.regions import UNKNOWN, Shape, read_shapes
+from vtbench.io.labels.text import read_flags
+from vtbench.io.names import plain_name
+from vtbench.io.reading import read_json, read_names, validate
+from vtbench.io.writing import write_text
+from vtbench.plugins.dataset import Dataset, DatasetOptions, Entry
+from vtbench.support.errors import InputError
 from vtbench_datasets.common import DownloadOptions, frames_for_lines, listed
 
 _EDITIONS = {

@@ -13,8 +13,8 @@ from torchvision.transforms import functional as transforms
 import vtbench
 from tests import make
 from tests.seeded import save_engine_weights
-from vtbench.frames import resize_frame
-from vtbench.masks import Region
+from vtbench.data.frames import resize_frame
+from vtbench.data.masks import Region
 from vtbench_adapters import compiling
 from vtbench_adapters.kernels import attend
 from vtbench_adapters.logits import fill_holes, resize_logits

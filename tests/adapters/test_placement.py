@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 
 from tests import make, small_sam
 from tests.seeded import save_engine_weights
-from vtbench.runtime import Runtime
+from vtbench.plugins.runtime import Runtime
 
 READS = {"cpu", "item", "tolist", "__bool__", "__int__", "__float__"}
 MAY_MIX = {"to", "__getitem__", "_has_compatible_shallow_copy_type"}

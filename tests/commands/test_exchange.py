@@ -6,8 +6,8 @@ import pytest
 
 import vtbench
 from tests import make
-from vtbench.formats.regions import format_mask
-from vtbench.masks import Region
+from vtbench.data.masks import Region
+from vtbench.io.labels.regions import format_mask
 
 SHIFTED = make.tracker("Bright", "shift=3,masks=true")
 

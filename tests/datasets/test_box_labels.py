@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import vtbench
 from tests import make
-from vtbench import boxes
-from vtbench.formats.box_tables import read_table
-from vtbench.formats.frame_column import frame_indices
-from vtbench.options import Spec
+from vtbench.data import boxes
+from vtbench.io.labels.box_tables import read_table
+from vtbench.io.labels.frame_column import frame_indices
+from vtbench.plugins.options import Spec
 
 FRAMES = 12
 XYWH = np.array([make.square(frame) for frame in range(FRAMES)], float)

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import vtbench
-from vtbench import archives, download, limits
+from vtbench.io import archives, download
+from vtbench.support import limits
 from vtbench_datasets import fmox
 
 

@@ -12,9 +12,9 @@ from PIL import Image, ImageFilter
 
 import vtbench
 from tests import make
-from vtbench.formats.label_images import PALETTE
-from vtbench.formats.mask_sequences import MaskSequence
-from vtbench.masks import Region
+from vtbench.data.masks import Region
+from vtbench.io.labels.label_images import PALETTE
+from vtbench.io.labels.mask_sequences import MaskSequence
 
 FRAMES = 6
 MASKS = [make.mask((5 + 3 * frame, 7 + frame, 20, 18)) for frame in range(FRAMES)]

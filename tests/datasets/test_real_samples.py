@@ -12,9 +12,9 @@ from pycocotools import mask as coco
 
 import vtbench
 from tests import make
-from vtbench import boxes
-from vtbench.formats.box_forms import are_shares, corner_evidence
-from vtbench.formats.text import read_rows
+from vtbench.data import boxes
+from vtbench.io.labels.box_forms import are_shares, corner_evidence
+from vtbench.io.labels.text import read_rows
 
 pytestmark = pytest.mark.reference
 

@@ -12,13 +12,13 @@ from hypothesis.extra.numpy import arrays
 
 from tests import make
 from vtbench import InputError
-from vtbench.files import slug
-from vtbench.formats.box_tables import read_table
-from vtbench.formats.coco_json import RunLengths, to_region
-from vtbench.formats.regions import format_mask, read_shapes
-from vtbench.formats.text import read_boxes, read_flags
-from vtbench.masks import Region
-from vtbench.options import Spec
+from vtbench.data.masks import Region
+from vtbench.io.labels.box_tables import read_table
+from vtbench.io.labels.coco_json import RunLengths, to_region
+from vtbench.io.labels.regions import format_mask, read_shapes
+from vtbench.io.labels.text import read_boxes, read_flags
+from vtbench.io.names import slug
+from vtbench.plugins.options import Spec
 
 fuzz = settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
 tokens = [

@@ -11,7 +11,7 @@ import pytest
 
 import vtbench
 from tests import make
-from vtbench.masks import Region
+from vtbench.data.masks import Region
 from vtbench.scoring import camouflage
 
 pytestmark = [pytest.mark.official, pytest.mark.parametrize("seed", range(3))]

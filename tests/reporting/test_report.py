@@ -11,7 +11,7 @@ from PIL import Image
 
 import vtbench
 from tests import make
-from vtbench import boxes
+from vtbench.data import boxes
 from vtbench.reporting import plots
 from vtbench.reporting.published import fmox_scores
 from vtbench.reporting.styles import assign

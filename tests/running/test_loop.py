@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import vtbench
-from vtbench.frames import ArrayFrames
+from vtbench.data.frames import ArrayFrames
+from vtbench.plugins.runtime import Runtime
+from vtbench.running.exclusive import resolve_overlaps
 from vtbench.running.loop import Batching, Clip, Ended, Loop
-from vtbench.running.overlaps import resolve_overlaps
 from vtbench.running.prompts import Start
 from vtbench.running.runners import LocalRunner
-from vtbench.runtime import Runtime
 
 
 class Spy(vtbench.StagedTracker):

@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 
 import vtbench
 from tests import make
-from vtbench.masks import Region
+from vtbench.data.masks import Region
 from vtbench.scoring import camouflage
 from vtbench.scoring.davis import boundary_f
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
-from vtbench.limits import SWEEP_VARIANTS
 from vtbench.reporting.published import MARK, fmox_scores
 from vtbench.scoring.sign_flips import sign_flip_ps
 from vtbench.scoring.signed_ranks import signed_rank_p, signed_ranks
 from vtbench.scoring.statistics import compare_pairs, holm, interval, intervals, sequences_needed, sign_flip_p
+from vtbench.support.limits import SWEEP_VARIANTS
 
 TABLE_1 = {  # Min, max, mean and median of mIoU, then of mDice.
     "sam2": [0, 0.928, 0.461, 0.591, 0, 0.962, 0.545, 0.699],

@@ -5,7 +5,7 @@ import sys
 import traceback
 
 from vtbench.cli.app import app, settings
-from vtbench.errors import describe
+from vtbench.support.errors import describe
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
             stop.code = 128 + settings.signal
         raise
     except Exception as error:
-        from vtbench.console import shows_tracebacks
+        from vtbench.support.console import shows_tracebacks
 
         if shows_tracebacks():
             traceback.print_exc()

@@ -10,7 +10,7 @@ from typer import Argument, Context, Exit, Option, Typer, echo
 import vtbench
 from vtbench.cli import parameters as p
 from vtbench.cli.strict import StrictCommand
-from vtbench.errors import InputError
+from vtbench.support.errors import InputError
 
 
 @dataclass
@@ -57,7 +57,7 @@ def root(
     traceback: Annotated[bool, Option("--traceback", help="Show where an error came from.")] = False,
 ) -> None:
     """Benchmark video trackers. Try: vtbench run --tracker static --dataset demo"""
-    from vtbench.console import verbosity
+    from vtbench.support.console import verbosity
 
     verbosity.tracebacks = traceback
 

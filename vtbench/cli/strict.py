@@ -4,7 +4,7 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-from vtbench.errors import InputError
+from vtbench.support.errors import InputError
 
 
 class StrictCommand(TyperCommand):

@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from vtbench.errors import InputError
-from vtbench.options import Spec
-from vtbench.registry import Origin
+from vtbench.plugins.options import Spec
+from vtbench.plugins.registry import Origin
 from vtbench.reporting.tables import Display, Tables
 from vtbench.running.faults import Died, Fault
 from vtbench.running.plan import TIMEOUT, Setup
 from vtbench.running.processes import start_process
 from vtbench.running.trials import CHECKS, Trials
+from vtbench.support.errors import InputError
 
 
 def check_tracker(

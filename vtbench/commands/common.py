@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from vtbench.options import Spec
+from vtbench.plugins.options import Spec
 
 PathLike = str | os.PathLike[str]
 

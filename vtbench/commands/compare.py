@@ -6,15 +6,15 @@ from pathlib import Path
 import pandas as pd
 
 from vtbench.commands.common import PathLike
-from vtbench.console import say
-from vtbench.errors import InputError
-from vtbench.files import write_text
 from vtbench.gate import outputs
 from vtbench.gate.checks import Limits, judge
 from vtbench.gate.snapshot import Snapshot
+from vtbench.io.writing import write_text
 from vtbench.reporting.tables import Tables
 from vtbench.scoring.protocols import get_protocol
 from vtbench.store.results import Sources
+from vtbench.support.console import say
+from vtbench.support.errors import InputError
 
 
 def compare(

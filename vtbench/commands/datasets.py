@@ -5,20 +5,20 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 
-from vtbench.boxes import Size
 from vtbench.commands.common import PathLike, as_list
-from vtbench.console import progress_bar, say
-from vtbench.dataset import Dataset, Entry
-from vtbench.errors import InputError, describe
-from vtbench.frames import dimensions
-from vtbench.registry import open_dataset
+from vtbench.data.boxes import Size
+from vtbench.data.frames import dimensions
+from vtbench.data.sequence import Sequence
+from vtbench.plugins.dataset import Dataset, Entry
+from vtbench.plugins.registry import open_dataset
 from vtbench.reporting.tables import Display, Tables
 from vtbench.running.prompts import Prompting, plan_starts
 from vtbench.running.selection import default_prompt, lacking_frames
-from vtbench.runtime import cores
 from vtbench.scoring.measures import check_truth
 from vtbench.scoring.protocols import applicable
-from vtbench.sequence import Sequence
+from vtbench.support.console import progress_bar, say
+from vtbench.support.errors import InputError, describe
+from vtbench.support.machine import cores
 
 _LISTED = 5
 """How many of a sequence's unreadable frames are named."""

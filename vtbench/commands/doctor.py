@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from vtbench.errors import InputError, describe
-from vtbench.registry import installed, open_dataset, plugin
+from vtbench.plugins.registry import installed, open_dataset, plugin
+from vtbench.plugins.runtime import Runtime, cuda_devices
+from vtbench.plugins.tracker import BaseTracker
 from vtbench.reporting.tables import Display, Tables
-from vtbench.runtime import Runtime, cpu_name, cuda_devices
 from vtbench.store.record import package_versions
-from vtbench.tracker import BaseTracker
+from vtbench.support.errors import InputError, describe
+from vtbench.support.machine import cpu_name
 
 
 def doctor(*, echo: bool = False) -> Tables:

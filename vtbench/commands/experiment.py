@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from vtbench.commands.common import PathLike, as_list
 from vtbench.commands.run import run
-from vtbench.errors import InputError
-from vtbench.files import read_text, validate
-from vtbench.options import Spec
+from vtbench.io.reading import read_text, validate
+from vtbench.plugins.options import Spec
 from vtbench.reporting.tables import Tables
+from vtbench.support.errors import InputError
 
 
 class _Plugin(BaseModel):

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from vtbench.archives import pack
 from vtbench.commands.common import PathLike, as_list
-from vtbench.console import say
-from vtbench.errors import InputError
-from vtbench.exchange.formats import Format, get_format
-from vtbench.files import slug
+from vtbench.exchange.catalogue import Format, get_format
+from vtbench.io.archives import pack
+from vtbench.io.names import slug
 from vtbench.reporting.tables import Tables
-from vtbench.store.results import Results, select_results
+from vtbench.store.results import TrackerResults, select_results
+from vtbench.support.console import say
+from vtbench.support.errors import InputError
 
 
 def export(
@@ -51,7 +51,7 @@ def export(
     return Tables(exports=pd.DataFrame(rows, columns=["tracker", "dataset", "sequences", "listed", "partial", "path"]))
 
 
-def _place(out: Path, form: Format, results: Results, *, several: bool) -> Path:
+def _place(out: Path, form: Format, results: TrackerResults, *, several: bool) -> Path:
     if out.suffix.lower() == (form.suffix or ".zip"):
         if several:
             raise InputError(f"{out} holds one tracker, but the run has several; give --tracker, or a folder as --out")
@@ -61,7 +61,7 @@ def _place(out: Path, form: Format, results: Results, *, several: bool) -> Path:
     return out
 
 
-def _write(form: Format, results: Results, place: Path, *, overwrite: bool) -> None:
+def _write(form: Format, results: TrackerResults, place: Path, *, overwrite: bool) -> None:
     """Everything is made beside its place first, so that a fault or a refusal leaves what is there untouched."""
     parent = place if place.is_dir() else place.parent
     parent.mkdir(parents=True, exist_ok=True)

@@ -6,25 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
-from vtbench.archives import unpack
 from vtbench.commands.common import PathLike, as_list
 from vtbench.commands.report import conclude
-from vtbench.console import progress_bar, say
-from vtbench.dataset import Dataset
-from vtbench.errors import InputError
-from vtbench.exchange.base import Reader, blank_tracks
-from vtbench.exchange.formats import get_format
-from vtbench.files import slug
-from vtbench.registry import open_dataset
+from vtbench.data.sequence import Sequence
+from vtbench.exchange.base import ResultReader, blank_tracks
+from vtbench.exchange.catalogue import get_format
+from vtbench.io.archives import unpack
+from vtbench.io.names import slug
+from vtbench.plugins.dataset import Dataset
+from vtbench.plugins.registry import open_dataset
 from vtbench.reporting.tables import Tables
 from vtbench.scoring.measures import add_measures
 from vtbench.scoring.protocols import Protocol, applicable, get_protocol
-from vtbench.sequence import Sequence
-from vtbench.store.folder import RESULTS, Shelf
+from vtbench.store.folder import RESULTS, TrackerFolder
 from vtbench.store.manifest import Manifest, Settings
 from vtbench.store.places import label_for, relist
 from vtbench.store.record import Info, Record, Source
 from vtbench.store.reuse import Update
+from vtbench.support.console import progress_bar, say
+from vtbench.support.errors import InputError
 
 _BATCH = "the imported files"
 """Takes the place of a tracker's code, to tell imported results from those that they have replaced."""
@@ -79,9 +79,9 @@ def _store(
     run: Path, manifest: Manifest, sequences: list[Sequence], records: list[Record], *, overwrite: bool, whole: bool
 ) -> None:
     """Results can be imported in parts. But if a `whole` source differs from what is there, it is a new version."""
-    update = Update(Shelf.of(run, manifest), manifest)
-    stored = update.shelf.intact_manifest()
-    conflicts = stored.settings.differences(manifest.settings) if stored and update.shelf.files() else []
+    update = Update(TrackerFolder.of(run, manifest), manifest)
+    stored = update.folder.intact_manifest()
+    conflicts = stored.settings.differences(manifest.settings) if stored and update.folder.files() else []
     for sequence, record in zip(sequences, records, strict=True):
         old = update.stored(sequence)
         if old and (old.info.annotations, old.info.length) != (record.info.annotations, record.info.length):
@@ -101,7 +101,7 @@ def _store(
         update.store(record)
 
 
-def _sequences(data: Dataset, patterns: list[str], reader: Reader, source: Path) -> list[Sequence]:
+def _sequences(data: Dataset, patterns: list[str], reader: ResultReader, source: Path) -> list[Sequence]:
     selected = data.select(patterns)
     answered = [entry for entry in selected if reader.has(entry.subset, entry.name)]
     if not answered:
@@ -113,7 +113,7 @@ def _sequences(data: Dataset, patterns: list[str], reader: Reader, source: Path)
     return [data.read(entry) for entry in answered]
 
 
-def _record(reader: Reader, sequence: Sequence, data: Dataset, *, allow_partial: bool) -> Record:
+def _record(reader: ResultReader, sequence: Sequence, data: Dataset, *, allow_partial: bool) -> Record:
     tracks = blank_tracks(sequence)
     size = reader.fill(sequence, tracks)
     record = Record(Info.of(sequence, "", Source.of(data), size, None), tracks)

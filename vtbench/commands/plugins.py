@@ -4,13 +4,13 @@ import inspect
 
 import pandas as pd
 
-from vtbench.dataset import Dataset
-from vtbench.errors import InputError, explain
-from vtbench.options import spell
-from vtbench.registry import Kind, installed, plugin
+from vtbench.plugins.dataset import Dataset
+from vtbench.plugins.options import spell
+from vtbench.plugins.registry import Kind, installed, plugin
+from vtbench.plugins.tracker import BaseTracker
+from vtbench.plugins.trainer import Trainer
 from vtbench.reporting.tables import Display, Tables
-from vtbench.tracker import BaseTracker
-from vtbench.trainer import Trainer
+from vtbench.support.errors import InputError, explain
 
 
 def trackers(*, echo: bool = False) -> Tables:

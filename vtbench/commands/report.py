@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from vtbench.commands.common import PathLike, as_list
-from vtbench.console import say
-from vtbench.files import subfolders
+from vtbench.io.finding import subfolders
 from vtbench.reporting.displays import ESSENTIAL, IN_TERMINAL, displays
 from vtbench.reporting.published import PROTOCOLS
 from vtbench.reporting.section import Section
 from vtbench.reporting.tables import Tables, print_lines
-from vtbench.scoring.board import boards
+from vtbench.scoring.scored import score_datasets
 from vtbench.store.folder import RESULTS, find_runs
 from vtbench.store.results import Sources, read_results
+from vtbench.support.console import say
 
 
 def report(
@@ -35,7 +35,9 @@ def report(
     found = [run for folder in given or [RESULTS] for run in find_runs(folder)]
     parts = []
     for group in [found] if out or len(given) > 1 else [[run] for run in found]:
-        sections = [Section.of(b, with_published=published) for b in boards(read_results(group), protocol, sources)]
+        sections = [
+            Section.of(b, with_published=published) for b in score_datasets(read_results(group), protocol, sources)
+        ]
         parts.append(_deliver(sections, Path(out or group[0] / "report"), sources, IN_TERMINAL if echo else ()))
     return Tables.joined(parts)
 
@@ -43,7 +45,9 @@ def report(
 def conclude(run: Path, datasets: list[str], *, write: bool, echo: bool) -> Tables:
     """How a command that has added to a run ends: with the report, and with the summary of its `datasets` printed."""
     sources = Sources()
-    sections = [Section.of(board, with_published=False) for board in boards(read_results([run]), None, sources)]
+    sections = [
+        Section.of(scoring, with_published=False) for scoring in score_datasets(read_results([run]), None, sources)
+    ]
     return _deliver(sections, run / "report" if write else None, sources, ESSENTIAL if echo else (), datasets)
 
 

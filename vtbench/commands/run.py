@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vtbench.commands.common import PathLike, as_list
-from vtbench.console import progress_bar, say, shows_tracebacks
-from vtbench.errors import InputError
-from vtbench.files import slug
-from vtbench.options import Spec
-from vtbench.registry import Origin
+from vtbench.io.names import slug
+from vtbench.plugins.options import Spec
+from vtbench.plugins.registry import Origin
 from vtbench.running.cluster import connect
 from vtbench.running.faults import Fault
 from vtbench.running.inputs import Input, open_datasets, read_inputs
@@ -22,6 +20,8 @@ from vtbench.running.placement import Placement
 from vtbench.running.plan import TIMEOUT, Setup, Variant
 from vtbench.store.folder import RESULTS, locked
 from vtbench.store.places import label_for
+from vtbench.support.console import progress_bar, say, shows_tracebacks
+from vtbench.support.errors import InputError
 
 if TYPE_CHECKING:
     from vtbench.reporting.tables import Tables

@@ -11,20 +11,21 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from vtbench import boxes
 from vtbench.commands.common import PathLike, as_list
-from vtbench.console import say
-from vtbench.dataset import matches
-from vtbench.errors import InputError
-from vtbench.files import atomic, slug
-from vtbench.masks import Region
+from vtbench.data import boxes
+from vtbench.data.masks import Region
+from vtbench.data.sequence import Sequence
+from vtbench.io.names import slug
+from vtbench.io.writing import atomic
+from vtbench.plugins.dataset import matches
 from vtbench.reporting.drawing import TRUTH_COLOUR, Mark, captioned, is_small, picture, tiled
 from vtbench.reporting.styles import Styles, assign
 from vtbench.reporting.tables import Tables
-from vtbench.running.decoding import decode_ahead
-from vtbench.sequence import Sequence
+from vtbench.running.prefetch import decode_ahead
 from vtbench.store.record import Track
-from vtbench.store.results import Results, Sources, read_results, select_results
+from vtbench.store.results import Sources, TrackerResults, read_results, select_results
+from vtbench.support.console import say
+from vtbench.support.errors import InputError
 
 _SHEETS = (".png", ".jpg", ".jpeg")
 _DEFAULT_FRAMES = 12
@@ -96,7 +97,7 @@ def _check_options(frames: int | None, fps: float | None, *, as_sheet: bool) -> 
         raise InputError("--fps must be from 0.1 to 240")
 
 
-def _key(selected: list[Results], pattern: str | None, run: Path) -> str:
+def _key(selected: list[TrackerResults], pattern: str | None, run: Path) -> str:
     infos = {key: record.info for results in selected for key, record in results.records.items()}
     keys = [key for key, info in infos.items() if pattern is None or matches(info.subset, info.sequence, [pattern])]
     if len(keys) != 1:

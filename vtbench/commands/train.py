@@ -4,17 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from vtbench.commands.common import PathLike, as_list
-from vtbench.console import say
-from vtbench.dataset import matches
-from vtbench.errors import InputError
-from vtbench.options import Spec
-from vtbench.registry import instantiate, open_dataset, plugin
+from vtbench.data.sequence import Sequence
+from vtbench.plugins.dataset import matches
+from vtbench.plugins.options import Spec
+from vtbench.plugins.registry import instantiate, open_dataset, plugin
+from vtbench.plugins.runtime import Runtime
+from vtbench.plugins.trainer import Trainer
 from vtbench.reporting.tables import Tables, write_csv
 from vtbench.running.selection import trackable
-from vtbench.runtime import Runtime
-from vtbench.sequence import Sequence
 from vtbench.store.folder import RESULTS, locked
-from vtbench.trainer import Trainer
+from vtbench.support.console import say
+from vtbench.support.errors import InputError
 
 
 def train(

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from vtbench.boxes import Size
-from vtbench.errors import InputError
-from vtbench.files import files_by_stem, plain_name, subfolders
-from vtbench.sequence import Sequence
+from vtbench.data.boxes import Size
+from vtbench.data.sequence import Sequence
+from vtbench.io.finding import files_by_stem, subfolders
+from vtbench.io.names import plain_name
 from vtbench.store.record import Record, Track
-from vtbench.store.results import Results
+from vtbench.store.results import TrackerResults
+from vtbench.support.errors import InputError
 
 _DEPTH = 5
 
@@ -29,7 +30,7 @@ def namesakes(keys: list[str]) -> set[str]:
     return {name for name, count in Counter(normal(key.rpartition("/")[2]) for key in keys).items() if count > 1}
 
 
-class Reader(ABC):
+class ResultReader(ABC):
     """Other people's predictions under `path`. `soft` says whether the dataset's protocols score grey maps."""
 
     suffixes: tuple[str, ...] = ()
@@ -108,14 +109,14 @@ def rows_for_lines(track: Track, sequence: Sequence, lines: int, path: Path) -> 
     return track.frames[track.given]
 
 
-def stored(results: Results) -> Iterator[Record]:
+def stored(results: TrackerResults) -> Iterator[Record]:
     """With their masks, one at a time, and only the tracks from the dataset's own prompts."""
     for key in results.records:
         record = results.with_masks(key)
         yield Record(record.info, [track for track in record.tracks if track.repeat == 0])
 
 
-def placed(results: Results, out: Path) -> Iterator[tuple[Record, Path, str]]:
+def placed(results: TrackerResults, out: Path) -> Iterator[tuple[Record, Path, str]]:
     """Each record with its folder and its file name. A name that several subsets have goes into the subset's folder."""
     repeated = namesakes(results.manifest.sequences)
     for record in stored(results):

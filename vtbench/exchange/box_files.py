@@ -5,19 +5,19 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field, RootModel
 
-from vtbench import boxes
-from vtbench.boxes import Size
-from vtbench.errors import InputError
-from vtbench.exchange.base import Reader, object_name, placed, rows_for_lines, size_of, write_lines
-from vtbench.files import read_json, validate
-from vtbench.formats.box_forms import result_boxes
-from vtbench.formats.box_tables import read_table
-from vtbench.formats.frame_column import frame_indices, rows_by_object
-from vtbench.formats.text import format_numbers
-from vtbench.sequence import Sequence
+from vtbench.data import boxes
+from vtbench.data.boxes import Size
+from vtbench.data.sequence import Sequence
+from vtbench.exchange.base import ResultReader, object_name, placed, rows_for_lines, size_of, write_lines
+from vtbench.io.labels.box_forms import result_boxes
+from vtbench.io.labels.box_tables import read_table
+from vtbench.io.labels.frame_column import frame_indices, rows_by_object
+from vtbench.io.labels.text import format_numbers
+from vtbench.io.reading import read_json, validate
+from vtbench.io.video import VideoFrames
 from vtbench.store.record import Track
-from vtbench.store.results import Results
-from vtbench.video import VideoFrames
+from vtbench.store.results import TrackerResults
+from vtbench.support.errors import InputError
 
 MISS = "0,0,0,0"
 
@@ -32,7 +32,7 @@ class _OtbFile(RootModel[list[_OtbPass]]):
     root: list[_OtbPass] = Field(min_length=1, max_length=1)
 
 
-class LineReader(Reader):
+class LineReader(ResultReader):
     """Finds `<sequence>`, `<sequence>_001` or, for one of several objects, `<sequence>_<object>`."""
 
     def _file(self, subset: str, name: str) -> Path | None:
@@ -85,13 +85,13 @@ def box_lines(track: Track) -> list[str]:
     return [format_numbers(row) for row in np.nan_to_num(boxes.to_xywh(track.boxes))]
 
 
-def write_boxes(results: Results, out: Path) -> None:
+def write_boxes(results: TrackerResults, out: Path) -> None:
     for record, folder, name in placed(results, out):
         for track in record.tracks:
             write_lines(folder / f"{object_name(name, track, record.tracks)}.txt", track, MISS, box_lines(track))
 
 
-def write_got10k(results: Results, out: Path) -> None:
+def write_got10k(results: TrackerResults, out: Path) -> None:
     for record, folder, sequence in placed(results, out):
         for track in record.tracks:
             name = object_name(sequence, track, record.tracks)

@@ -7,18 +7,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from vtbench import boxes
-from vtbench.boxes import Size
-from vtbench.errors import InputError
-from vtbench.exchange.base import Reader, answered_frames, frame_size, masks_to_boxes, normal, size_of, stored
-from vtbench.files import pair_by_name, read_json, validate
-from vtbench.formats.coco_json import Instance, Video, VisFile, instances_by_video, to_region, video_name
-from vtbench.formats.fmox_json import ClipBoxes, read_fmox
-from vtbench.frames import dimensions
-from vtbench.sequence import Sequence
+from vtbench.data import boxes
+from vtbench.data.boxes import Size
+from vtbench.data.frames import dimensions
+from vtbench.data.sequence import Sequence
+from vtbench.exchange.base import ResultReader, answered_frames, frame_size, masks_to_boxes, normal, size_of, stored
+from vtbench.io.labels.coco_json import Instance, Video, VisFile, instances_by_video, to_region, video_name
+from vtbench.io.labels.fmox_json import ClipBoxes, read_fmox
+from vtbench.io.names import pair_by_name
+from vtbench.io.reading import read_json, validate
+from vtbench.plugins.tracker import Prediction
 from vtbench.store.record import Record, Track
-from vtbench.store.results import Results
-from vtbench.tracker import Prediction
+from vtbench.store.results import TrackerResults
+from vtbench.support.errors import InputError
 
 Item = TypeVar("Item")
 
@@ -31,7 +32,7 @@ def _lookup(clips: dict[tuple[str, str], Item], namesakes: set[str], subset: str
     )
 
 
-class FmoxReader(Reader):
+class FmoxReader(ResultReader):
     """A frame without an entry is a miss."""
 
     @cached_property
@@ -67,7 +68,7 @@ def _only(tracks: list[Track], sequence: str) -> Track:
     return tracks[0]
 
 
-def write_fmox(results: Results, out: Path) -> None:
+def write_fmox(results: TrackerResults, out: Path) -> None:
     subsets: dict[str, list[Any]] = {}
     for record in stored(results):
         track, info = _only(record.tracks, record.info.sequence), record.info
@@ -93,7 +94,7 @@ def _annotation(box: np.ndarray) -> dict[str, Any]:
     return {"bbox_xyxy": plain(box), "object_wh": plain(boxes.extents(box)), "size_category": size.replace(" ", "_")}
 
 
-class CocoReader(Reader):
+class CocoReader(ResultReader):
     @cached_property
     def _clips(self) -> dict[tuple[str, str], tuple[Video, dict[int, Instance]]]:
         data = read_json(self.path)
@@ -135,7 +136,7 @@ class CocoReader(Reader):
             track.boxes[row] = boxes.without_empty(boxes.from_xywh(np.array(instance.bboxes[place])))
 
 
-def write_coco(results: Results, out: Path) -> None:
+def write_coco(results: TrackerResults, out: Path) -> None:
     """In the layout of YouTube-VIS's annotations, which the dataset `folder` reads too."""
     videos: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []

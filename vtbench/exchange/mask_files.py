@@ -6,24 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
-from vtbench.boxes import Size
-from vtbench.errors import InputError
-from vtbench.exchange.base import Reader, answered_frames, frame_size, masks_to_boxes, placed, size_of
-from vtbench.files import find, pair_by_name, plain_name
-from vtbench.formats.label_images import VOID, read_binary, read_grey_map, read_labels, write_labels
-from vtbench.formats.mask_image import mask_files
-from vtbench.formats.mask_sequences import MaskSequence
-from vtbench.formats.soft_edges import several_soft_objects
-from vtbench.frames import dimensions
-from vtbench.masks import Region
-from vtbench.runtime import cores
-from vtbench.sequence import Sequence
+from vtbench.data.boxes import Size
+from vtbench.data.frames import dimensions
+from vtbench.data.masks import Region
+from vtbench.data.sequence import Sequence
+from vtbench.exchange.base import ResultReader, answered_frames, frame_size, masks_to_boxes, placed, size_of
+from vtbench.io.finding import find
+from vtbench.io.labels.label_images import VOID, read_binary, read_grey_map, read_labels, write_labels
+from vtbench.io.labels.mask_image import mask_files
+from vtbench.io.labels.mask_sequences import MaskSequence
+from vtbench.io.labels.soft_edges import several_soft_objects
+from vtbench.io.names import pair_by_name, plain_name
+from vtbench.plugins.tracker import Prediction
 from vtbench.store.record import Record, Track
-from vtbench.store.results import Results
-from vtbench.tracker import Prediction
+from vtbench.store.results import TrackerResults
+from vtbench.support.errors import InputError
+from vtbench.support.machine import cores
 
 
-class MaskReader(Reader):
+class MaskReader(ResultReader):
     def has(self, subset: str, name: str) -> bool:
         return self.find(subset, name) is not None
 
@@ -87,7 +88,7 @@ def _objects(path: Path, ids: list[int]) -> dict[int, Region]:
     return regions
 
 
-def write_masks(results: Results, out: Path) -> None:
+def write_masks(results: TrackerResults, out: Path) -> None:
     with ThreadPoolExecutor(cores()) as pool:
         for record, parent, name in placed(results, out):
             (parent / name).mkdir(parents=True)
@@ -101,6 +102,6 @@ def _write_frame(record: Record, folder: Path, frame: int, name: str) -> None:
     write_labels(folder / f"{plain_name(name)}.png", regions, size)
 
 
-def write_annotations(results: Results, out: Path) -> None:
+def write_annotations(results: TrackerResults, out: Path) -> None:
     """YouTube-VOS's server wants the sequences in a folder `Annotations`."""
     write_masks(results, out / "Annotations")

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from vtbench.boxes import Size
+from vtbench.data.boxes import Size
+from vtbench.data.sequence import Sequence
 from vtbench.exchange.base import (
     frame_size,
     object_name,
@@ -15,12 +16,11 @@ from vtbench.exchange.base import (
     write_lines,
 )
 from vtbench.exchange.box_files import LineReader, box_lines
-from vtbench.files import slug
-from vtbench.formats.regions import FAILURE, INITIALISATION, UNKNOWN, format_mask, read_shapes
+from vtbench.io.labels.regions import FAILURE, INITIALISATION, UNKNOWN, format_mask, read_shapes
+from vtbench.io.names import slug
 from vtbench.scoring.measures import submits_masks
-from vtbench.sequence import Sequence
 from vtbench.store.record import Track
-from vtbench.store.results import Results
+from vtbench.store.results import TrackerResults
 
 
 class VotReader(LineReader):
@@ -41,7 +41,7 @@ class VotReader(LineReader):
         return size
 
 
-def write_vot(results: Results, out: Path) -> None:
+def write_vot(results: TrackerResults, out: Path) -> None:
     for record, parent, sequence in placed(results, out / slug(results.label).replace(".", "-") / "baseline"):
         for track in record.tracks:
             lines = box_lines(track)

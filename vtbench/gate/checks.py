@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from vtbench.errors import InputError
-from vtbench.gate.snapshot import Entry, SequenceScores, Snapshot
-from vtbench.options import Options
+from vtbench.gate.snapshot import SequenceScores, Snapshot, TrackerScores
+from vtbench.plugins.options import Options
+from vtbench.plugins.user_code import changed_files
 from vtbench.scoring.protocols import Metric, get_protocol
 from vtbench.scoring.statistics import compare_pairs
-from vtbench.user_code import changed_files
+from vtbench.support.errors import InputError
 
 _ROUNDING = 1e-9
 _MOVED_PERCENT = 10
@@ -86,7 +86,7 @@ def judge(baseline: Snapshot, candidate: Snapshot, limits: Limits, metric: str |
     return comparisons
 
 
-def _counterpart(old: Entry, baseline: Snapshot, candidate: Snapshot) -> Entry | None:
+def _counterpart(old: TrackerScores, baseline: Snapshot, candidate: Snapshot) -> TrackerScores | None:
     """The tracker of the same label, else the only other variant of the same tracker, or the one that was named."""
     olds, news = ({e.tracker: e for e in side.entries if e.dataset == old.dataset} for side in (baseline, candidate))
     if old.tracker in news:
@@ -104,7 +104,7 @@ def _counterpart(old: Entry, baseline: Snapshot, candidate: Snapshot) -> Entry |
     return come[0] if len(gone) == len(come) == 1 else None
 
 
-def _unlike_terms(old: Entry, new: Entry) -> str | None:
+def _unlike_terms(old: TrackerScores, new: TrackerScores) -> str | None:
     """How one side was told more of the truth than the other, if it was."""
     before, after = old.settings, new.settings
     baseline, candidate = f"the baseline's {old.tracker}", f"the candidate's {new.tracker}"
@@ -122,14 +122,14 @@ def _prompt_kind(prompt: str) -> str:
     return re.sub(r", seed \d+", "", prompt)
 
 
-def _failures(entry: Entry) -> list[Check]:
+def _failures(entry: TrackerScores) -> list[Check]:
     checks = [Check("sequence", key, False, detail=f"failed: {cause}") for key, cause in entry.failures.items()]
     if entry.stale:
         checks.insert(0, Check("tracker", entry.tracker, False, detail=f"stale: {entry.stale}; run with --update"))
     return checks
 
 
-def _differences(old: Entry, new: Entry) -> list[str]:
+def _differences(old: TrackerScores, new: TrackerScores) -> list[str]:
     """What the two sides were made with, where it is known and is not the same."""
     found = old.settings.differences(new.settings)
     if old.settings.adapter == new.settings.adapter:
@@ -143,7 +143,7 @@ def _differences(old: Entry, new: Entry) -> list[str]:
     return found
 
 
-def _compare(old: Entry, new: Entry, limits: Limits, name: str | None) -> Comparison:
+def _compare(old: TrackerScores, new: TrackerScores, limits: Limits, name: str | None) -> Comparison:
     if old.protocol != new.protocol:
         raise InputError(f"the protocols differ: the baseline has {old.protocol}, and the candidate {new.protocol}")
     if not old.sequences:
@@ -215,7 +215,7 @@ def _moved_frames(old: SequenceScores, new: SequenceScores) -> str:
     return "; ".join(parts)
 
 
-def _speed(old: Entry, new: Entry, limits: Limits) -> list[Check]:
+def _speed(old: TrackerScores, new: TrackerScores, limits: Limits) -> list[Check]:
     if (limits.max_slowdown is None and limits.max_memory_growth is None) or not new.sequences:
         return []
     before, after = old.speed, new.speed

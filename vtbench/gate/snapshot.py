@@ -6,16 +6,17 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from vtbench.errors import InputError
-from vtbench.files import read_json, validate, write_text
-from vtbench.scoring.board import Board, Scored, boards
+from vtbench.data.sequence import sequence_key
+from vtbench.io.reading import read_json, validate
+from vtbench.io.writing import write_text
+from vtbench.plugins.user_code import Code, is_adapter_key
+from vtbench.scoring.scored import ScoredTrack, Scoring, score_datasets
 from vtbench.scoring.timing import measure
-from vtbench.sequence import sequence_key
 from vtbench.store.folder import find_runs
 from vtbench.store.manifest import Settings
 from vtbench.store.record import FORMAT_VERSION, check_version
-from vtbench.store.results import Results, Sources, pick, read_results
-from vtbench.user_code import Code, is_adapter_key
+from vtbench.store.results import Sources, TrackerResults, pick, read_results
+from vtbench.support.errors import InputError
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(allow_inf_nan=False, gt=0)]
@@ -42,7 +43,7 @@ class Speed(BaseModel):
     mode: str
 
 
-class Entry(BaseModel):
+class TrackerScores(BaseModel):
     """One tracker on one dataset."""
 
     tracker: str
@@ -59,7 +60,7 @@ class Entry(BaseModel):
 
 class Snapshot(BaseModel):
     format_version: int = FORMAT_VERSION
-    entries: list[Entry] = Field(min_length=1)
+    entries: list[TrackerScores] = Field(min_length=1)
     picked: bool = Field(False, exclude=True)
     """Whether one tracker was asked for by name."""
 
@@ -74,8 +75,10 @@ class Snapshot(BaseModel):
             return cls(entries=[entry for entry in entries if entry.tracker in wanted], picked=bool(names))
         results = read_results(find_runs(path))
         wanted = pick(names, [item.label for item in results], path)
-        scored = boards([item for item in results if item.label in wanted], protocol, sources)
-        return cls(entries=[_entry(board, item) for board in scored for item in board.results], picked=bool(names))
+        scored = score_datasets([item for item in results if item.label in wanted], protocol, sources)
+        return cls(
+            entries=[_entry(scoring, item) for scoring in scored for item in scoring.results], picked=bool(names)
+        )
 
     def save(self, path: Path) -> None:
         for entry in self.entries:
@@ -91,33 +94,33 @@ def _split(text: str) -> tuple[Path, list[str]]:
     raise InputError(f"{text}: no such run folder or baseline file; for one tracker of a run, write RUN:TRACKER")
 
 
-def _entry(board: Board, results: Results) -> Entry:
-    tracks: dict[str, list[Scored]] = {}
-    for scored in board.first_repeats:
+def _entry(scoring: Scoring, results: TrackerResults) -> TrackerScores:
+    tracks: dict[str, list[ScoredTrack]] = {}
+    for scored in scoring.first_repeats:
         if scored.tracker == results.label:
             tracks.setdefault(scored.info.key, []).append(scored)
     sequences = {}
-    for (subset, name), row in board.scores.of(results.label).to_dict("index").items():
+    for (subset, name), row in scoring.scores.of(results.label).to_dict("index").items():
         key = sequence_key(subset, name)
-        percents = {s.track.object: np.round(100 * s.values[board.protocol.overlap]) for s in tracks[key]}
+        percents = {s.track.object: np.round(100 * s.values[scoring.protocol.overlap]) for s in tracks[key]}
         sequences[key] = SequenceScores(
-            annotations=board.infos[key].annotations[:16],
+            annotations=scoring.infos[key].annotations[:16],
             pixels=signature.content if (signature := results.records[key].info.frames) else None,
             frames=row["frames"],
             weight=row["weight"],
-            scores={metric.name: row[metric.name] for metric in board.protocol.metrics},
+            scores={metric.name: row[metric.name] for metric in scoring.protocol.metrics},
             overlaps={number: values.astype(np.uint8).tobytes().hex() for number, values in percents.items()},
             names={s.track.object: s.track.names[s.rows] for s in tracks[key]},
         )
     timed = measure(list(results.records.values()))
-    return Entry(
+    return TrackerScores(
         tracker=results.label,
-        dataset=board.dataset,
-        protocol=board.protocol.name,
+        dataset=scoring.dataset,
+        protocol=scoring.protocol.name,
         settings=results.manifest.settings,
         speed=Speed(**timed, peak_bytes=timed["peak_gpu_bytes"] or timed["peak_host_bytes"]) if timed else None,
         sequences=sequences,
         code={key: digest for key, digest in results.manifest.code.items() if digest and not is_adapter_key(key)},
-        stale=results.shelf.why_stale(),
-        failures={key: cause for tracker, key, cause in board.failures if tracker == results.label},
+        stale=results.folder.why_stale(),
+        failures={key: cause for tracker, key, cause in scoring.failures if tracker == results.label},
     )

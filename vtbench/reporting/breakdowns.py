@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from vtbench import boxes
+from vtbench.data import boxes
+from vtbench.data.sequence import sequence_key
 from vtbench.scoring import losses
-from vtbench.scoring.board import Board
+from vtbench.scoring.scored import Scoring
 from vtbench.scoring.scores import Scores
-from vtbench.sequence import sequence_key
 from vtbench.store.record import Info
 
 BREAKS_BELOW = 0.5
@@ -38,22 +38,22 @@ def by_motion(scores: Scores) -> pd.DataFrame:
     return _binned(scores, "motion", _MOTIONS.values(), _MOTIONS, "motion")
 
 
-def _tagged(board: Board, tags: Callable[[Info], Iterable[object]]) -> pd.Series:
-    objects = board.scores.common.objects
+def _tagged(scoring: Scoring, tags: Callable[[Info], Iterable[object]]) -> pd.Series:
+    objects = scoring.scores.common.objects
     keys = map(sequence_key, objects["subset"], objects["sequence"])
-    return pd.Series([list(tags(board.infos[key])) for key in keys], objects.index, object).explode().dropna()
+    return pd.Series([list(tags(scoring.infos[key])) for key in keys], objects.index, object).explode().dropna()
 
 
-def by_attribute(board: Board) -> pd.DataFrame:
-    return board.scores.common.grouped(
-        _tagged(board, lambda info: info.attributes).sort_values(kind="stable"), "attribute"
+def by_attribute(scoring: Scoring) -> pd.DataFrame:
+    return scoring.scores.common.grouped(
+        _tagged(scoring, lambda info: info.attributes).sort_values(kind="stable"), "attribute"
     )
 
 
-def by_factor(board: Board) -> pd.DataFrame:
+def by_factor(scoring: Scoring) -> pd.DataFrame:
     """The first metric at each level of each factor. Levels keep the dataset's order, from easy to hard."""
-    table = board.scores.common.grouped(_tagged(board, lambda info: info.factors.items()), "setting")
-    table = table[table["metric"] == board.scores.metric.name]
+    table = scoring.scores.common.grouped(_tagged(scoring, lambda info: info.factors.items()), "setting")
+    table = table[table["metric"] == scoring.scores.metric.name]
     settings = table.pop("setting")
     return table.assign(factor=[factor for factor, _ in settings], level=[level for _, level in settings])
 
@@ -64,11 +64,11 @@ def breaking_points(factors: pd.DataFrame) -> pd.DataFrame:
     return broken.groupby(["tracker", "factor"], sort=False)["breaks_at"].first().reset_index()
 
 
-def lost_frames(board: Board) -> pd.DataFrame:
+def lost_frames(scoring: Scoring) -> pd.DataFrame:
     """A row for each tracker and object."""
     rows = []
-    for scored in board.first_repeats:
-        cause = losses.causes(scored.track, scored.rows, scored.values[board.protocol.overlap])
+    for scored in scoring.first_repeats:
+        cause = losses.causes(scored.track, scored.rows, scored.values[scoring.protocol.overlap])
         head = scored.tracker, scored.info.subset, scored.info.sequence, scored.track.object, len(scored.rows)
         rows.append((*head, *losses.summarise(scored.track, scored.rows, cause).values()))
     head_columns = ["tracker", "subset", "sequence", "object", "frames"]
@@ -77,17 +77,19 @@ def lost_frames(board: Board) -> pd.DataFrame:
     )
 
 
-def curves(board: Board) -> pd.DataFrame:
+def curves(scoring: Scoring) -> pd.DataFrame:
     """The protocol's success and precision curves, averaged as its metrics are."""
-    common = set(board.scores.common.sequences.index)
+    common = set(scoring.scores.common.sequences.index)
     rows = []
-    for curve in board.protocol.curves:
-        for tracker in board.scores.trackers:
+    for curve in scoring.protocol.curves:
+        for tracker in scoring.scores.trackers:
             own = [
-                s for s in board.scored if s.tracker == tracker and (tracker, s.info.subset, s.info.sequence) in common
+                s
+                for s in scoring.scored
+                if s.tracker == tracker and (tracker, s.info.subset, s.info.sequence) in common
             ]
             if own:
-                weights = [len(scored.rows) if board.protocol.pooled else 1 for scored in own]
+                weights = [len(scored.rows) if scoring.protocol.pooled else 1 for scored in own]
                 shares = np.average([curve(scored.values[curve.column]) for scored in own], 0, weights)
                 rows += [(tracker, curve.title, *point) for point in zip(curve.thresholds, shares, strict=True)]
     return pd.DataFrame(rows, columns=["tracker", "curve", "threshold", "share"])

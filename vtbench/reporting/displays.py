@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from vtbench.options import spell
+from vtbench.plugins.options import spell
 from vtbench.reporting import published
 from vtbench.reporting.breakdowns import BREAKS_BELOW
 from vtbench.reporting.section import Section
@@ -32,7 +32,7 @@ def displays(section: Section) -> list[Display]:
     context = f"{scores.dataset}, protocol {scores.protocol.name}, {whole}{span} of {scores.listed} sequences"
     found = [replace(item, title=f"{item.title} ({context})") for item in _all(section) if item.rows]
     means = [_published_means(section, dataset) for dataset in section.published_means]
-    return found[:1] + means + found[1:] if section.board else found + means
+    return found[:1] + means + found[1:] if section.scoring else found + means
 
 
 def _all(section: Section) -> Iterator[Display]:
@@ -49,7 +49,7 @@ def _all(section: Section) -> Iterator[Display]:
     for name, group in (("subsets", "subset"), ("sizes", "size"), ("motions", "motion"), ("attributes", "attribute")):
         if section.has(name) and (name != "subsets" or tables[name][group].nunique() > 1):
             yield _breakdown(scores, name, group, tables[name])
-    if section.board:
+    if section.scoring:
         yield _breaking_points(scores, tables.breaking_points)
         yield _losses(scores, tables.losses)
         yield _timing(scores, tables.timing)
@@ -97,7 +97,7 @@ def _summary(name: str, title: str, scores: Scores, notes: list[str]) -> Display
 def _published_means(section: Section, dataset: str) -> Display:
     metrics = get_protocol(published.PROTOCOLS[dataset]).metrics
     table = section.published_means[dataset].set_index("tracker")
-    if section.board:
+    if section.scoring:
         own = section.scores.summary.pivot(index="tracker", columns="metric", values="mean")
         table = pd.concat([own.rename(index=lambda tracker: shown(section.scores, tracker)), table])
     rows = [[tracker, *(Number(row[metric.name]) for metric in metrics)] for tracker, row in table.iterrows()]
@@ -243,9 +243,9 @@ def _speed(scores: Scores, speed: pd.DataFrame) -> Display:
 
 
 def _provenance(section: Section) -> Display:
-    assert section.board
+    assert section.scoring
     rows: list[list[Any]] = []
-    for results in section.board.results:
+    for results in section.scoring.results:
         settings = results.manifest.settings
         versions = {f"{name} {version}" for r in results.records.values() for name, version in r.info.versions.items()}
         rows.append(

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib import get_data_path
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from vtbench import boxes
-from vtbench.masks import Region, Window, slices
+from vtbench.data import boxes
+from vtbench.data.masks import Region, Window, slices
 from vtbench.reporting.tables import printable
 
 TRUTH_COLOUR = "#ffffff"

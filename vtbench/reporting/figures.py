@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from vtbench.files import atomic
+from vtbench.io.writing import atomic
 from vtbench.reporting.styles import Style, Styles
 from vtbench.reporting.tables import printable
 

@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from vtbench import __version__
-from vtbench.files import atomic
+from vtbench.data.sequence import sequence_key
+from vtbench.io.writing import atomic
 from vtbench.reporting.displays import shown
-from vtbench.reporting.overlaps import Series
+from vtbench.reporting.overlap_series import Series
 from vtbench.reporting.plots import Plot
 from vtbench.reporting.section import Section
 from vtbench.reporting.styles import Styles
 from vtbench.reporting.tables import Display, Number
 from vtbench.reporting.thumbnails import Thumbnail
 from vtbench.scoring.losses import CAUSES
-from vtbench.sequence import sequence_key
 
 _HEAT_COLOURS = matplotlib.colormaps["cividis"]  # Each look-up makes a copy.
 

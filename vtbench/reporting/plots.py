@@ -10,11 +10,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from vtbench import boxes
+from vtbench.data import boxes
 from vtbench.reporting.breakdowns import BREAKS_BELOW
 from vtbench.reporting.displays import shown
 from vtbench.reporting.figures import WIDTH, legend, line, panels, short
-from vtbench.reporting.overlaps import Series
+from vtbench.reporting.overlap_series import Series
 from vtbench.reporting.section import Section
 from vtbench.reporting.styles import Styles
 from vtbench.scoring.protocols import Metric

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from vtbench import boxes
-from vtbench.registry import label_today
+from vtbench.data import boxes
+from vtbench.plugins.registry import label_today
 from vtbench.reporting import breakdowns, published
 from vtbench.reporting.tables import Tables
-from vtbench.scoring.board import Board
+from vtbench.scoring.scored import Scoring
 from vtbench.scoring.scores import Scores
 from vtbench.scoring.timing import timing_table
-from vtbench.store.results import Results
+from vtbench.store.results import TrackerResults
 
 FAILURE_COLUMNS = ["tracker", "sequence", "cause"]
 
@@ -21,7 +21,7 @@ FAILURE_COLUMNS = ["tracker", "sequence", "cause"]
 @dataclass
 class Section:
     scores: Scores
-    board: Board | None
+    scoring: Scoring | None
     """None where the scores are a paper's."""
     tables: Tables
     notes: list[str] = field(default_factory=list)
@@ -31,22 +31,22 @@ class Section:
     """The SAM-PM paper's, by dataset."""
 
     @classmethod
-    def of(cls, board: Board, *, with_published: bool) -> "Section":
-        scores, factors = board.scores, breakdowns.by_factor(board)
+    def of(cls, scoring: Scoring, *, with_published: bool) -> "Section":
+        scores, factors = scoring.scores, breakdowns.by_factor(scoring)
         tables = Tables(
             _score_tables(scores),
-            timing=timing_table(board.results, by_subset=True),
-            speed=timing_table(board.results, by_subset=False),
-            failures=pd.DataFrame(board.failures, columns=FAILURE_COLUMNS),
+            timing=timing_table(scoring.results, by_subset=True),
+            speed=timing_table(scoring.results, by_subset=False),
+            failures=pd.DataFrame(scoring.failures, columns=FAILURE_COLUMNS),
             sizes=breakdowns.by_size(scores),
             motions=breakdowns.by_motion(scores),
-            attributes=breakdowns.by_attribute(board),
+            attributes=breakdowns.by_attribute(scoring),
             factors=factors,
             breaking_points=breakdowns.breaking_points(factors),
-            losses=breakdowns.lost_frames(board),
-            curves=breakdowns.curves(board),
+            losses=breakdowns.lost_frames(scoring),
+            curves=breakdowns.curves(scoring),
         )
-        section = cls(scores, board, _with_dataset(tables, scores.dataset), _notes(board))
+        section = cls(scores, scoring, _with_dataset(tables, scores.dataset), _notes(scoring))
         if with_published:
             section._add_published()
         return section
@@ -113,9 +113,9 @@ def _with_dataset(tables: Tables, dataset: str) -> Tables:
     return tables
 
 
-def _notes_on_age(results: Results) -> Iterator[str]:
+def _notes_on_age(results: TrackerResults) -> Iterator[str]:
     label = results.label
-    if reason := results.shelf.why_stale():
+    if reason := results.folder.why_stale():
         yield f"The results of {label} are stale: {reason}. Run with --update."
     if results.outdated:
         yield f"{len(results.outdated)} results of {label} are of another version, and in no score; run with --update."
@@ -129,10 +129,10 @@ def _notes_on_age(results: Results) -> Iterator[str]:
         yield f"{label} was run with other defaults than today's. Today it would be called {today}."
 
 
-def _notes(board: Board) -> list[str]:
+def _notes(scoring: Scoring) -> list[str]:
     """What a reader must know to read the scores rightly."""
-    scores = board.scores
-    notes = [note for results in board.results for note in _notes_on_age(results)]
+    scores = scoring.scores
+    notes = [note for results in scoring.results for note in _notes_on_age(results)]
     if scores.unscorable:
         notes.append(f"Tracked, but without a labelled frame to score: {scores.unscorable} of the sequences.")
     if scores.common is not scores:
@@ -140,13 +140,13 @@ def _notes(board: Board) -> list[str]:
             "The trackers were not all scored on the same sequences and frames, so their means are not comparable. "
             "Rankings, breakdowns and paired tests use only what they share."
         )
-    tracks = list({(s.info.key, s.track.object): s for s in board.first_repeats}.values())
+    tracks = list({(s.info.key, s.track.object): s for s in scoring.first_repeats}.values())
     if crowded := sum(np.count_nonzero(scored.track.truth_count[scored.rows] > 1) for scored in tracks):
         notes.append(f"{crowded} scored frames have several true boxes: fmox takes the last, and fmox-best the best.")
     empty = sum(np.count_nonzero(s.track.annotated & ~boxes.present(s.track.truth)) for s in tracks)
-    if empty and board.protocol.absent == "dropped":
+    if empty and scoring.protocol.absent == "dropped":
         notes.append(f"{empty} annotated frames without the object are left out.")
-    prompts = {r.label: r.manifest.settings.prompt for r in board.results if r.manifest.settings.prompt}
+    prompts = {r.label: r.manifest.settings.prompt for r in scoring.results if r.manifest.settings.prompt}
     if len(set(prompts.values())) > 1:
         notes.append(f"The prompts differ: {'; '.join(f'{label}: {prompt}' for label, prompt in prompts.items())}.")
     return notes

@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from vtbench.console import plain_console
-from vtbench.files import write_text
+from vtbench.io.writing import write_text
+from vtbench.support.console import plain_console
 
 if TYPE_CHECKING:
     import pandas as pd

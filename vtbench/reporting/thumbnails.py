@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import pandas as pd
 from PIL import Image
 
-from vtbench.errors import InputError
+from vtbench.data.sequence import sequence_key
 from vtbench.reporting.drawing import TRUTH_COLOUR, Mark, is_small, picture
 from vtbench.reporting.styles import Styles
-from vtbench.scoring.board import Board, Scored
 from vtbench.scoring.losses import CAUSES
-from vtbench.sequence import sequence_key
+from vtbench.scoring.scored import ScoredTrack, Scoring
 from vtbench.store.results import Sources
+from vtbench.support.errors import InputError
 
 MAX_OBJECTS = 48
 FRAMES_AN_OBJECT = 3
@@ -26,28 +26,28 @@ class Thumbnail:
 
 
 def thumbnails(
-    board: Board, losses: pd.DataFrame, styles: Styles, sources: Sources
+    scoring: Scoring, losses: pd.DataFrame, styles: Styles, sources: Sources
 ) -> dict[tuple[str, int], list[Thumbnail]]:
     """By sequence and object, for the objects with the largest shares of lost frames."""
     failed = losses.dropna(subset="first_failure")
     shares = failed[list(CAUSES)].sum(axis=1) / failed["frames"]
     by_object = failed.assign(share=shares).groupby(["subset", "sequence", "object"])
     worst = by_object["share"].sum().sort_values(ascending=False, kind="stable").index[:MAX_OBJECTS]
-    tracks: dict[tuple[str, int], list[Scored]] = {}
-    for scored in board.first_repeats:
+    tracks: dict[tuple[str, int], list[ScoredTrack]] = {}
+    for scored in scoring.first_repeats:
         tracks.setdefault((scored.info.key, scored.track.object), []).append(scored)
     found = {}
     for subset, name, number in sorted(worst):
         key, rows = sequence_key(subset, name), by_object.get_group((subset, name, number))
         with suppress(InputError, OSError):  # The report does not need the dataset.
-            found[key, number] = _draw(board, tracks[key, number], rows, styles, sources)
+            found[key, number] = _draw(scoring, tracks[key, number], rows, styles, sources)
     return found
 
 
 def _draw(
-    board: Board, tracks: list[Scored], failures: pd.DataFrame, styles: Styles, sources: Sources
+    scoring: Scoring, tracks: list[ScoredTrack], failures: pd.DataFrame, styles: Styles, sources: Sources
 ) -> list[Thumbnail]:
-    owner = next(results for results in board.results if results.label == tracks[0].tracker)
+    owner = next(results for results in scoring.results if results.label == tracks[0].tracker)
     frames = sources.sequence(owner.manifest, owner.records[tracks[0].info.key]).frames
     wanted = set(failures["first_failure"])
     found = []

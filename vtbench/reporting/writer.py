@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from vtbench.files import read_names, slug, write_text
+from vtbench.io.names import slug
+from vtbench.io.reading import read_names
+from vtbench.io.writing import write_text
 from vtbench.reporting.displays import displays
 from vtbench.reporting.figures import save
-from vtbench.reporting.overlaps import overlap_series
+from vtbench.reporting.overlap_series import overlap_series
 from vtbench.reporting.page import Chapter, write_page
 from vtbench.reporting.plots import plots
 from vtbench.reporting.section import Section
@@ -29,14 +31,14 @@ def write_report(sections: list[Section], out: Path, sources: Sources) -> None:
             written.append(f"{name}.csv")
     for section in sections:
         prefix = f"{slug(section.scores.dataset).replace('.', '-')}-" if len(sections) > 1 else ""
-        chapter = Chapter(section, displays(section), overlap_series(section.board) if section.board else [])
+        chapter = Chapter(section, displays(section), overlap_series(section.scoring) if section.scoring else [])
         texts |= {f"{prefix}{item.name}.tex": item.latex() for item in chapter.displays if item.name != "provenance"}
         for plot in plots(section, chapter.series, styles):
             paths = save(plot.draw, out / (prefix + plot.name))
             chapter.plots.append((plot, paths[0]))
             written += [path.name for path in paths]
-        if section.board:
-            chapter.thumbnails = thumbnails(section.board, section.tables.losses, styles, sources)
+        if section.scoring:
+            chapter.thumbnails = thumbnails(section.scoring, section.tables.losses, styles, sources)
         chapters.append(chapter)
     write_page(chapters, styles, out / "index.html")
     written.append("index.html")

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vtbench.boxes import as_box
-from vtbench.errors import InputError
-from vtbench.files import images_in
-from vtbench.frames import ArrayFrames, Frames, ImageFrames, Rotation
-from vtbench.masks import Region
-from vtbench.options import Spec
+from vtbench.data.boxes import as_box
+from vtbench.data.frames import ArrayFrames, Frames, ImageFrames, Rotation
+from vtbench.data.masks import Region
+from vtbench.io.finding import images_in
+from vtbench.io.video import VideoFrames
+from vtbench.plugins.options import Spec
+from vtbench.plugins.tracker import BaseTracker, Prediction
 from vtbench.running.loading import Loader
 from vtbench.running.loop import Batching, Clip, Loop, Tracked
 from vtbench.running.plan import Setup
 from vtbench.running.prompts import Start
 from vtbench.running.runners import LocalRunner
-from vtbench.tracker import BaseTracker, Prediction
-from vtbench.video import VideoFrames
+from vtbench.support.errors import InputError
 
 _POOL = "_vtbench_runners"
 

@@ -7,15 +7,15 @@ from functools import partial
 
 import numpy as np
 
-from vtbench import boxes
-from vtbench.boxes import Size
-from vtbench.frames import Frames, Reader
+from vtbench.data import boxes
+from vtbench.data.boxes import Size
+from vtbench.data.frames import Frames, ReadFrame
+from vtbench.data.sequence import Sequence
+from vtbench.plugins.tracker import Prompt
 from vtbench.running.loop import Batching, Clip
 from vtbench.running.plan import Job
 from vtbench.running.prompts import plan_starts
 from vtbench.running.runners import Runner
-from vtbench.sequence import Sequence
-from vtbench.tracker import Prompt
 
 _KEPT_BYTES = 256 * 2**20
 """Enough for the whole of a usual sequence with several objects: 200 frames at 480p."""
@@ -63,7 +63,7 @@ class _Kept(Frames):
         return self._source.where(index)
 
     @contextmanager
-    def open(self) -> Iterator[Reader]:
+    def open(self) -> Iterator[ReadFrame]:
         self._passes_left -= 1
         with self._source.open() as decode:
 

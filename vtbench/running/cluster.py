@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vtbench.errors import InputError
+from vtbench.plugins.runtime import Runtime
 from vtbench.running.dispatch import Remote
 from vtbench.running.faults import Died, Fault
 from vtbench.running.plan import Job, Outcome, Setup, Updates
 from vtbench.running.processes import Process
-from vtbench.runtime import Runtime
+from vtbench.support.errors import InputError
 
 CORES_A_WORKER = 8
 

@@ -7,10 +7,10 @@ from collections import Counter, deque
 from contextlib import closing
 from dataclasses import replace
 
-from vtbench.console import say
 from vtbench.running import watchdog
 from vtbench.running.faults import Died, Fault
 from vtbench.running.plan import Job, Key, Outcome, Outcomes, Progress, Updates, restricted, variants_of
+from vtbench.support.console import say
 
 ATTEMPTS = 3
 """For work whose process is killed from outside."""

@@ -6,15 +6,15 @@ from typing import IO
 
 import numpy as np
 
-from vtbench import boxes
-from vtbench.boxes import Size
-from vtbench.masks import Region
+from vtbench.data import boxes
+from vtbench.data.boxes import Size
+from vtbench.data.masks import Region
+from vtbench.data.sequence import Sequence
+from vtbench.plugins.tracker import Prediction
+from vtbench.running.exclusive import resolve_overlaps
 from vtbench.running.loop import Tracked
-from vtbench.running.overlaps import resolve_overlaps
 from vtbench.running.prompts import Start
-from vtbench.sequence import Sequence
 from vtbench.store.record import Track
-from vtbench.tracker import Prediction
 
 _CLOCK_LAG = 8
 """A frame's times are read this many frames later, when a GPU is through with it and need not be waited for."""

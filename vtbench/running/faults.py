@@ -4,8 +4,8 @@ import re
 import traceback
 from dataclasses import dataclass
 
-from vtbench.errors import TrackerError, describe
-from vtbench.user_code import is_users
+from vtbench.plugins.user_code import is_users
+from vtbench.support.errors import TrackerError, describe
 
 _DUMPED_FRAME = re.compile(r'File "(.+)", line (\d+) in ')
 

@@ -14,16 +14,16 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from vtbench.boxes import Size
-from vtbench.console import say
-from vtbench.options import Spec
+from vtbench.data.boxes import Size
+from vtbench.plugins.options import Spec
+from vtbench.plugins.tracker import Prediction, Prompt, Step, Tracker
+from vtbench.plugins.workspace import within
 from vtbench.running.child import Child, InProcess
 from vtbench.running.faults import Fault
 from vtbench.running.loading import Loader
 from vtbench.running.plan import Setup, Variant
 from vtbench.running.runners import LocalRunner, Runner, Status, Timed
-from vtbench.tracker import Prediction, Prompt, Step, Tracker
-from vtbench.workspace import within
+from vtbench.support.console import say
 
 Host = Child | InProcess
 

@@ -4,14 +4,14 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from vtbench.dataset import Dataset, matches
-from vtbench.errors import InputError
-from vtbench.options import Spec
-from vtbench.registry import open_dataset
+from vtbench.data.sequence import Sequence
+from vtbench.plugins.dataset import Dataset, matches
+from vtbench.plugins.options import Spec
+from vtbench.plugins.registry import open_dataset
 from vtbench.running.prompts import Prompting, plan_starts
 from vtbench.running.selection import default_prompt, longest_first, shard_of, trackable
-from vtbench.sequence import Sequence
 from vtbench.store.record import Source
+from vtbench.support.errors import InputError
 
 
 @dataclass

@@ -5,17 +5,17 @@ import uuid
 from pathlib import Path
 from typing import Literal
 
-from vtbench.console import say
+from vtbench.data.sequence import Sequence
 from vtbench.running.faults import Fault
 from vtbench.running.inputs import Input
 from vtbench.running.plan import Job, Outcome, Terms, Variant
-from vtbench.sequence import Sequence
-from vtbench.store.folder import shelves
+from vtbench.store.folder import tracker_folders
 from vtbench.store.manifest import Manifest
 from vtbench.store.places import relist
 from vtbench.store.record import Source
 from vtbench.store.reuse import Update
 from vtbench.store.signature import FramesToday
+from vtbench.support.console import say
 
 Redo = Literal["missing", "stale", "all"]
 
@@ -83,10 +83,10 @@ class Ledger:
 
 def mark_stale(folder: Path, dataset: str, name: str, reason: str) -> None:
     """For the results of a tracker that can no longer be imported, and whose label is therefore unknown."""
-    for shelf in shelves(folder):
-        manifest = shelf.intact_manifest()
+    for stored_in in tracker_folders(folder):
+        manifest = stored_in.intact_manifest()
         if manifest and manifest.settings.adapter == name and manifest.dataset_name == dataset:
-            shelf.mark_stale(reason)
+            stored_in.mark_stale(reason)
 
 
 class RunClock:

@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from vtbench.errors import InputError, explain
-from vtbench.files import sha256
-from vtbench.options import Spec
-from vtbench.registry import Origin
+from vtbench.io.reading import sha256
+from vtbench.plugins.options import Spec
+from vtbench.plugins.registry import Origin
+from vtbench.plugins.runtime import Runtime
+from vtbench.plugins.tracker import BaseTracker, Tracker
+from vtbench.plugins.workspace import Workspace, within
 from vtbench.running.plan import LOADING_TIMEOUTS, Setup, Variant
 from vtbench.running.runners import LocalRunner
 from vtbench.running.watchdog import watched
-from vtbench.runtime import Runtime
 from vtbench.store.manifest import Settings
-from vtbench.tracker import BaseTracker, Tracker
-from vtbench.workspace import Workspace, within
+from vtbench.support.errors import InputError, explain
 
 
 class Loader:

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, ClassVar
 
-from vtbench.boxes import Size
-from vtbench.frames import Frames
-from vtbench.running.decoding import Decoded, decode_ahead
-from vtbench.running.overlaps import resolve_overlaps
+from vtbench.data.boxes import Size
+from vtbench.data.frames import Frames
+from vtbench.plugins.runtime import is_out_of_memory
+from vtbench.plugins.tracker import Prediction, Prompt, Step
+from vtbench.running.exclusive import resolve_overlaps
+from vtbench.running.prefetch import Decoded, decode_ahead
 from vtbench.running.prompts import Start
 from vtbench.running.runners import Runner, Timed
-from vtbench.runtime import cores, is_out_of_memory
-from vtbench.tracker import Prediction, Prompt, Step
+from vtbench.support.machine import cores
 
 
 @dataclass(frozen=True)

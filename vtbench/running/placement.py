@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from vtbench.errors import InputError
-from vtbench.options import Spec
+from vtbench.plugins.options import Spec
+from vtbench.plugins.runtime import Runtime, cuda_devices
 from vtbench.running.dispatch import Remote, dispatch
 from vtbench.running.loop import Batching
 from vtbench.running.plan import Job, Outcomes, Progress, Setup, Variant, restricted, variants_of
 from vtbench.running.processes import Process
 from vtbench.running.worker import MAX_HOSTS
-from vtbench.runtime import Runtime, cuda_devices
+from vtbench.support.errors import InputError
 
 if TYPE_CHECKING:
     from vtbench.running.cluster import Cluster

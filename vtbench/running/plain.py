@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vtbench.tracker import Prediction, Prompt, StagedTracker, Step, Tracker
+from vtbench.plugins.tracker import Prediction, Prompt, StagedTracker, Step, Tracker
 
 
 class Plain(StagedTracker):

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from vtbench.options import Spec
+from vtbench.data.sequence import Sequence
+from vtbench.plugins.options import Spec
+from vtbench.plugins.user_code import Code
 from vtbench.running.faults import Fault
 from vtbench.running.prompts import Prompting
-from vtbench.sequence import Sequence
 from vtbench.store.manifest import Settings
 from vtbench.store.record import Record, Source
-from vtbench.user_code import Code
 
 TIMEOUT = 600
 """The default for one call of a tracker, in seconds."""

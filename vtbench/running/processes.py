@@ -7,14 +7,14 @@ from typing import Any
 
 from loky.backend import get_context
 
-from vtbench.options import Spec
+from vtbench.plugins.options import Spec
 from vtbench.running.child import Child, InProcess
 from vtbench.running.dispatch import Remote
 from vtbench.running.faults import Died, Fault
 from vtbench.running.plan import Job, Setup, Updates, Variant, restricted, variants_of
 from vtbench.running.serving import is_wrong_call
 from vtbench.running.worker import Worker
-from vtbench.runtime import cores
+from vtbench.support.machine import cores
 
 
 def start_process(served: type, setup: Setup, threads: int | None = None) -> Child | InProcess:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from vtbench import boxes
-from vtbench.boxes import Box, Size
-from vtbench.errors import InputError
-from vtbench.masks import Region
-from vtbench.options import Options
-from vtbench.sequence import PromptKind, Sequence, Target
-from vtbench.tracker import Prompt
+from vtbench.data import boxes
+from vtbench.data.boxes import Box, Size
+from vtbench.data.masks import Region
+from vtbench.data.sequence import PromptKind, Sequence, Target
+from vtbench.plugins.options import Options
+from vtbench.plugins.tracker import Prompt
+from vtbench.support.errors import InputError
 
 
 class Prompting(Options):

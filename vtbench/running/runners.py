@@ -9,14 +9,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from vtbench.boxes import Size
-from vtbench.errors import TrackerError, describe
+from vtbench.data.boxes import Size
+from vtbench.plugins.runtime import Stopwatch
+from vtbench.plugins.tracker import BaseTracker, Prediction, Prompt, StagedTracker, Step, Tracker
+from vtbench.plugins.user_code import Code, adapters_code, is_users
+from vtbench.plugins.workspace import Workspace, within
 from vtbench.running.plain import Plain
 from vtbench.running.watchdog import watched
-from vtbench.runtime import Stopwatch, cpu_name, peak_host_bytes
-from vtbench.tracker import BaseTracker, Prediction, Prompt, StagedTracker, Step, Tracker
-from vtbench.user_code import Code, adapters_code, is_users
-from vtbench.workspace import Workspace, within
+from vtbench.support.errors import TrackerError, describe
+from vtbench.support.machine import cpu_name, peak_host_bytes
 
 
 class Timed(Protocol):

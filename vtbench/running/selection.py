@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from vtbench.console import say
-from vtbench.dataset import Dataset
-from vtbench.errors import InputError
-from vtbench.sequence import PromptKind, Sequence
+from vtbench.data.sequence import PromptKind, Sequence
+from vtbench.plugins.dataset import Dataset
+from vtbench.support.console import say
+from vtbench.support.errors import InputError
 
 _NAMED = 10
 """How many sequences a message names."""

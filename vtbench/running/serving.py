@@ -20,9 +20,9 @@ from typing import Any, NoReturn
 import numpy as np
 import psutil
 
-from vtbench.errors import InputError, PluginError, TrackerError
 from vtbench.running import watchdog
 from vtbench.running.faults import Fault
+from vtbench.support.errors import InputError, PluginError, TrackerError
 
 ITEM, RESULT, ERROR = "item", "result", "error"
 """The kinds of replies."""

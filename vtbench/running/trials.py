@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from vtbench.boxes import Box, Size
-from vtbench.errors import TrackerError
-from vtbench.frames import ArrayFrames
-from vtbench.masks import Region
-from vtbench.options import Spec
+from vtbench.data.boxes import Box, Size
+from vtbench.data.frames import ArrayFrames
+from vtbench.data.masks import Region
+from vtbench.plugins.options import Spec
+from vtbench.plugins.tracker import Prompt
 from vtbench.running.api import follow
 from vtbench.running.loading import Loader
 from vtbench.running.loop import Clip
 from vtbench.running.plan import Setup
 from vtbench.running.prompts import Start
 from vtbench.running.runners import LocalRunner
-from vtbench.tracker import Prompt
+from vtbench.support.errors import TrackerError
 
 CHECKS = ("shapes", "misses", "repeatability", "leaks", "sharing")
 _FRAMES, _SIDE = 4, 24

@@ -8,9 +8,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from vtbench.console import say
-from vtbench.options import Spec
-from vtbench.registry import Origin
+from vtbench.plugins.options import Spec
+from vtbench.plugins.registry import Origin
 from vtbench.running.clips import clips_of
 from vtbench.running.drafts import Draft
 from vtbench.running.faults import Fault
@@ -24,6 +23,7 @@ from vtbench.scoring.measures import add_measures
 from vtbench.scoring.protocols import applicable
 from vtbench.store.record import Info, Record, Timing
 from vtbench.store.signature import Signature
+from vtbench.support.console import say
 
 MAX_HOSTS = 8
 """The most plain trackers that are loaded at once, since each has a process."""

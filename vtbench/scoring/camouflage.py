@@ -12,7 +12,7 @@ import math
 import cv2
 import numpy as np
 
-from vtbench.masks import Region, Window, slices, surround
+from vtbench.data.masks import Region, Window, slices, surround
 
 COLUMNS = ("s_measure", "weighted_f", "mae", "e_measure", "dice", "iou", "e_measure_256", "dice_256", "iou_256")
 _EPS = float(np.finfo(float).eps)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vtbench import boxes
+from vtbench.data import boxes
 from vtbench.scoring.trajectory import trajectory_iou
 from vtbench.store.record import Info, Track
 

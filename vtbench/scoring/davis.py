@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from vtbench.masks import Region, surround
+from vtbench.data.masks import Region, surround
 
 
 def boundary_f(found: Region, truth: Region) -> float:

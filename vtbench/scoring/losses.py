@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vtbench import boxes
+from vtbench.data import boxes
 from vtbench.store.record import Track
 
 LOST_BELOW = 0.5

@@ -7,16 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from vtbench import boxes
-from vtbench.boxes import Size
-from vtbench.errors import InputError
-from vtbench.formats.label_images import read_grey_map
-from vtbench.masks import Region
-from vtbench.runtime import cores
+from vtbench.data import boxes
+from vtbench.data.boxes import Size
+from vtbench.data.masks import Region
+from vtbench.data.sequence import Sequence, Target
+from vtbench.io.labels.label_images import read_grey_map
 from vtbench.scoring import camouflage
 from vtbench.scoring.davis import boundary_f
-from vtbench.sequence import Sequence, Target
 from vtbench.store.record import Info, Record, Track
+from vtbench.support.errors import InputError
+from vtbench.support.machine import cores
 
 
 @dataclass

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from vtbench import boxes
-from vtbench.errors import InputError
+from vtbench.data import boxes
+from vtbench.data.sequence import TruthKind
 from vtbench.scoring.columns import column
 from vtbench.scoring.measures import MEASURES
-from vtbench.sequence import TruthKind
 from vtbench.store.record import Info, Track
+from vtbench.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vtbench.store.record import Record, Timing
-from vtbench.store.results import Results
+from vtbench.store.results import TrackerResults
 
 _COLUMNS = [
     *("frames", "seconds", "fps", "decode_seconds", "median_ms", "p95_ms", "load_seconds", "warm_up_seconds"),
@@ -52,7 +52,7 @@ def measure(records: list[Record]) -> dict[str, Any] | None:
     }
 
 
-def timing_table(results: list[Results], *, by_subset: bool) -> pd.DataFrame:
+def timing_table(results: list[TrackerResults], *, by_subset: bool) -> pd.DataFrame:
     rows = []
     for item in results:
         groups: dict[str, list[Record]] = {}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vtbench import boxes
+from vtbench.data import boxes
 
 _DRIFT = 0.15
 """The last frame has no successor, so the repository moves its centre on by this, and grows its radius."""

@@ -8,10 +8,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from vtbench.errors import InputError
-from vtbench.files import read_json, read_text, slug, subfolders, validate, write_text
+from vtbench.io.finding import subfolders
+from vtbench.io.names import slug
+from vtbench.io.reading import read_json, read_text, validate
+from vtbench.io.writing import write_text
 from vtbench.store.manifest import Manifest
 from vtbench.store.record import DamagedFile, Record, check_version
+from vtbench.support.errors import InputError
 
 RESULTS = Path("results")
 _STALE = ".stale"
@@ -28,13 +31,13 @@ class Failure(BaseModel):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class TrackerFolder:
     """The folder of one tracker's results on one dataset."""
 
     path: Path
 
     @classmethod
-    def of(cls, run: Path, manifest: Manifest) -> "Shelf":
+    def of(cls, run: Path, manifest: Manifest) -> "TrackerFolder":
         return cls(run / "predictions" / slug(manifest.dataset) / slug(manifest.tracker))
 
     def manifest(self) -> Manifest | None:
@@ -109,15 +112,15 @@ def locked(folder: Path, name: str, timeout: float) -> Iterator[None]:
         yield
 
 
-def shelves(run: Path) -> list[Shelf]:
-    """The shelves of a run folder that hold anything."""
+def tracker_folders(run: Path) -> list[TrackerFolder]:
+    """The tracker_folders of a run folder that hold anything."""
     folders = [tracker for dataset in subfolders(run / "predictions") for tracker in subfolders(dataset)]
-    return [shelf for shelf in map(Shelf, folders) if (shelf.path / "manifest.json").exists() or shelf.files()]
+    return [found for found in map(TrackerFolder, folders) if (found.path / "manifest.json").exists() or found.files()]
 
 
 def find_runs(folder: Path) -> list[Path]:
     """`folder` if it is a run, else the runs directly under it."""
-    runs = [folder] if shelves(folder) else [child for child in subfolders(folder) if shelves(child)]
+    runs = [folder] if tracker_folders(folder) else [child for child in subfolders(folder) if tracker_folders(child)]
     if not runs:
         raise InputError(f"{folder}: holds no results; make some with `vtbench run` or `vtbench import`")
     return runs

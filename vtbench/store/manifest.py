@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from vtbench.dataset import Dataset
-from vtbench.options import spell
+from vtbench.plugins.dataset import Dataset
+from vtbench.plugins.options import spell
+from vtbench.plugins.user_code import Code, changed_files, is_adapter_key
 from vtbench.store.record import FORMAT_VERSION, Info, Source
-from vtbench.user_code import Code, changed_files, is_adapter_key
 
 
 class Settings(BaseModel):

@@ -5,9 +5,9 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from vtbench.dataset import Dataset
-from vtbench.sequence import Sequence
-from vtbench.store.folder import Shelf, locked, shelves
+from vtbench.data.sequence import Sequence
+from vtbench.plugins.dataset import Dataset
+from vtbench.store.folder import TrackerFolder, locked, tracker_folders
 from vtbench.store.manifest import Manifest
 from vtbench.store.record import FORMAT_VERSION, DamagedFile, Info, Source
 
@@ -20,15 +20,15 @@ def label_for(run: Path, dataset: Dataset, sequences: list[Sequence], others: li
     root, listed = Source.root_of(dataset), {entry.key for entry in dataset.entries}
     rivals = [Source.root_of(other) for other in others if other.label == dataset.label]
     stored = [
-        (shelf, manifest) for shelf, manifest in _manifests(run) if plain_label(manifest.dataset) == dataset.label
+        (folder, manifest) for folder, manifest in _manifests(run) if plain_label(manifest.dataset) == dataset.label
     ]
-    roots = {manifest.dataset: _root(shelf, manifest) for shelf, manifest in stored}
+    roots = {manifest.dataset: _root(folder, manifest) for folder, manifest in stored}
     for label, stored_root in roots.items():
         if stored_root == root or dataset.generated:
             return label
-    for shelf, manifest in stored:
+    for folder, manifest in stored:
         has_all = listed.issuperset(manifest.sequences)
-        if has_all and roots[manifest.dataset] not in rivals and not _has_other_labels(shelf, sequences):
+        if has_all and roots[manifest.dataset] not in rivals and not _has_other_labels(folder, sequences):
             return manifest.dataset  # It has been moved or copied.
     return next(label for label in _labels(dataset.label, root, rivals) if label not in roots)
 
@@ -49,25 +49,25 @@ def _labels(label: str, root: str, rivals: list[str]) -> Iterator[str]:
     yield from (f"{label} [{number}]" for number in count(2))
 
 
-def _manifests(run: Path) -> list[tuple[Shelf, Manifest]]:
-    return [(shelf, manifest) for shelf in shelves(run) if (manifest := shelf.intact_manifest())]
+def _manifests(run: Path) -> list[tuple[TrackerFolder, Manifest]]:
+    return [(folder, manifest) for folder in tracker_folders(run) if (manifest := folder.intact_manifest())]
 
 
-def _root(shelf: Shelf, manifest: Manifest) -> str:
+def _root(folder: TrackerFolder, manifest: Manifest) -> str:
     """Format version 1 has it in the results only."""
-    for path in [] if manifest.root else shelf.files():
+    for path in [] if manifest.root else folder.files():
         with suppress(DamagedFile):
             return Info.read(path).source.root
     return manifest.root
 
 
-def _has_other_labels(shelf: Shelf, sequences: list[Sequence]) -> bool:
-    """Whether the shelf has results under these sequences' names, but none of them on their labels."""
+def _has_other_labels(folder: TrackerFolder, sequences: list[Sequence]) -> bool:
+    """Whether the folder has results under these sequences' names, but none of them on their labels."""
     found = False
     for sequence in sequences:
-        if shelf.file(sequence.key).exists():
+        if folder.file(sequence.key).exists():
             with suppress(DamagedFile):
-                if Info.read(shelf.file(sequence.key)).annotations == sequence.digest:
+                if Info.read(folder.file(sequence.key)).annotations == sequence.digest:
                     return False
                 found = True
     return found
@@ -76,8 +76,8 @@ def _has_other_labels(shelf: Shelf, sequences: list[Sequence]) -> bool:
 def relist(run: Path, label: str, dataset: Dataset) -> None:
     """Tell every tracker's manifest where the dataset is and what it holds today. Other results are in no score."""
     today = {"sequences": [entry.key for entry in dataset.entries], "root": Source.root_of(dataset)}
-    for shelf, manifest in _manifests(run):
+    for folder, manifest in _manifests(run):
         if manifest.dataset == label and manifest.model_copy(update=today) != manifest:
-            with locked(shelf.path, "manifest", timeout=60):
-                latest = shelf.intact_manifest() or manifest
-                shelf.write_manifest(latest.model_copy(update=today | {"format_version": FORMAT_VERSION}))
+            with locked(folder.path, "manifest", timeout=60):
+                latest = folder.intact_manifest() or manifest
+                folder.write_manifest(latest.model_copy(update=today | {"format_version": FORMAT_VERSION}))

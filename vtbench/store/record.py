@@ -17,17 +17,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from vtbench import __version__, boxes
-from vtbench.boxes import Size
-from vtbench.dataset import Dataset
-from vtbench.errors import InputError
-from vtbench.files import atomic, validate
-from vtbench.frames import check_size
-from vtbench.masks import Region
-from vtbench.sequence import Sequence, Target, TruthKind, sequence_key
+from vtbench import __version__
+from vtbench.data import boxes
+from vtbench.data.boxes import Size
+from vtbench.data.frames import check_size
+from vtbench.data.masks import Region
+from vtbench.data.sequence import Sequence, Target, TruthKind, sequence_key
+from vtbench.io.reading import validate
+from vtbench.io.writing import atomic
+from vtbench.plugins.dataset import Dataset
+from vtbench.plugins.tracker import Prediction
+from vtbench.plugins.user_code import Code
 from vtbench.store.signature import Signature
-from vtbench.tracker import Prediction
-from vtbench.user_code import Code
+from vtbench.support.errors import InputError
 
 FORMAT_VERSION = 2
 _CORNERS = ("x0", "y0", "x1", "y1")

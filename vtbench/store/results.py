@@ -5,24 +5,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from vtbench.dataset import Dataset, matches
-from vtbench.errors import InputError
-from vtbench.files import natural_key
-from vtbench.options import Spec
-from vtbench.registry import open_dataset
-from vtbench.sequence import Sequence
-from vtbench.store.folder import Failure, Shelf, shelves
+from vtbench.data.sequence import Sequence
+from vtbench.io.names import natural_key
+from vtbench.plugins.dataset import Dataset, matches
+from vtbench.plugins.options import Spec
+from vtbench.plugins.registry import open_dataset
+from vtbench.store.folder import Failure, TrackerFolder, tracker_folders
 from vtbench.store.manifest import Manifest
 from vtbench.store.record import DamagedFile, Record
+from vtbench.support.errors import InputError
 
 
 @dataclass
-class Results:
+class TrackerResults:
     """All that is stored for one tracker on one dataset. Records are read on first use, without their masks."""
 
     label: str
     manifest: Manifest
-    shelf: Shelf
+    folder: TrackerFolder
     run: Path
 
     def _is_listed(self, key: str) -> bool:
@@ -35,7 +35,7 @@ class Results:
 
     @cached_property
     def _failures(self) -> list[Failure]:
-        return [failure for failure in self.shelf.failures() if self._is_listed(failure.sequence)]
+        return [failure for failure in self.folder.failures() if self._is_listed(failure.sequence)]
 
     @cached_property
     def failures(self) -> dict[str, str]:
@@ -45,9 +45,9 @@ class Results:
     @cached_property
     def _stored(self) -> dict[str, Record]:
         found: dict[str, Record] = {}
-        for path in self.shelf.files():
+        for path in self.folder.files():
             record = Record.read(path, masks=False)
-            if path.name != self.shelf.file(record.info.key).name:
+            if path.name != self.folder.file(record.info.key).name:
                 raise InputError(f"{path}: is a copy of the result of {record.info.key}; move it out of the run folder")
             found[record.info.key] = record
         return found
@@ -70,17 +70,17 @@ class Results:
         return [key for key in self._stored if not self._is_listed(key)]
 
     def with_masks(self, key: str) -> Record:
-        return Record.read(self.shelf.file(key))
+        return Record.read(self.folder.file(key))
 
 
-def read_results(runs: list[Path]) -> list[Results]:
+def read_results(runs: list[Path]) -> list[TrackerResults]:
     """A tracker that several runs have on the same dataset gets the run's name after its label."""
     found = []
     for run in runs:
-        for shelf in shelves(run):
-            if (manifest := shelf.manifest()) is None:
-                raise DamagedFile(f"{shelf.path}: manifest.json is missing; run again to restore it")
-            found.append(Results(manifest.tracker, manifest, shelf, run))
+        for folder in tracker_folders(run):
+            if (manifest := folder.manifest()) is None:
+                raise DamagedFile(f"{folder.path}: manifest.json is missing; run again to restore it")
+            found.append(TrackerResults(manifest.tracker, manifest, folder, run))
     _refuse_duplicates(found)
     found.sort(key=lambda results: (results.manifest.dataset, natural_key(results.label)))
     counts = Counter((results.manifest.dataset, results.label) for results in found)
@@ -91,13 +91,13 @@ def read_results(runs: list[Path]) -> list[Results]:
     return found
 
 
-def _refuse_duplicates(found: list[Results]) -> None:
-    seen: dict[tuple[Path, str, str], Results] = {}
+def _refuse_duplicates(found: list[TrackerResults]) -> None:
+    seen: dict[tuple[Path, str, str], TrackerResults] = {}
     for results in found:
         first = seen.setdefault((results.run, results.manifest.dataset, results.label), results)
         if first is not results:
             raise InputError(
-                f"{first.shelf.path} and {results.shelf.path} both hold results labelled {results.label!r} on "
+                f"{first.folder.path} and {results.folder.path} both hold results labelled {results.label!r} on "
                 f"{results.manifest.dataset}. Move one out of the run folder, or change `tracker` in its manifest.json"
             )
 
@@ -117,7 +117,9 @@ def pick(names: list[str], labels: list[str], source: Path) -> list[str]:
     return picked or list(dict.fromkeys(labels))
 
 
-def select_results(run: Path, trackers: list[str], dataset: str | None, sequence: str | None = None) -> list[Results]:
+def select_results(
+    run: Path, trackers: list[str], dataset: str | None, sequence: str | None = None
+) -> list[TrackerResults]:
     """Some trackers, or all, of a run. If it has several datasets, `dataset` says which, or else `sequence`."""
     found = read_results([run])
     datasets = list(dict.fromkeys(results.manifest.dataset for results in found))

@@ -1,6 +1,6 @@
-"""Decides which stored results still hold, and adds new ones to a shelf without losing or mixing any.
+"""Decides which stored results still hold, and adds new ones to a folder without losing or mixing any.
 
-The manifest says which version of the tracker the shelf's scores are of. It changes only once a result of a new
+The manifest says which version of the tracker the folder's scores are of. It changes only once a result of a new
 version is stored. The older results stay on disk until each is replaced, but are in no score.
 """
 
@@ -8,24 +8,24 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vtbench.console import say
-from vtbench.errors import InputError
-from vtbench.frames import ImageFrames
-from vtbench.sequence import Sequence
-from vtbench.store.folder import Failure, Shelf, locked
+from vtbench.data.frames import ImageFrames
+from vtbench.data.sequence import Sequence
+from vtbench.plugins.user_code import changed_files, code_today
+from vtbench.store.folder import Failure, TrackerFolder, locked
 from vtbench.store.manifest import Manifest
 from vtbench.store.record import DamagedFile, Info, Record
 from vtbench.store.signature import FramesToday
-from vtbench.user_code import changed_files, code_today
+from vtbench.support.console import say
+from vtbench.support.errors import InputError
 
 ADVICE = "Give --update to redo what is stale, --overwrite to redo all, or --out for another folder."
 
 
 @dataclass
 class Update:
-    """One call's work on a shelf. `manifest` describes the tracker and the dataset as they are today."""
+    """One call's work on a folder. `manifest` describes the tracker and the dataset as they are today."""
 
-    shelf: Shelf
+    folder: TrackerFolder
     manifest: Manifest
     _stored: Manifest | None = None
     _on_other_data: set[str] = field(default_factory=set)
@@ -35,21 +35,21 @@ class Update:
     @classmethod
     def of(cls, run: Path, manifest: Manifest, home: Path) -> "Update":
         """`home` is the tracker's folder. The files that earlier results depend on are looked up from there."""
-        shelf = Shelf.of(run, manifest)
-        stored = shelf.intact_manifest()
-        known = set(stored.code) if stored else {key for info in _infos(shelf) for key in info.code or ()}
+        folder = TrackerFolder.of(run, manifest)
+        stored = folder.intact_manifest()
+        known = set(stored.code) if stored else {key for info in _infos(folder) for key in info.code or ()}
         code = code_today(known - manifest.code.keys(), home) | manifest.code
-        return cls(shelf, manifest.model_copy(update={"code": code}), stored)
+        return cls(folder, manifest.model_copy(update={"code": code}), stored)
 
     def refuse_another_version(self) -> None:
         """Raise if results that are in the scores today would be left out of them from now on."""
         if self._stored and (self._stored.settings, self._stored.code) == (self.manifest.settings, self.manifest.code):
             return
-        for info in _infos(self.shelf):
+        for info in _infos(self.folder):
             if (self._stored is None or self._stored.holds(info)) and not self.manifest.holds(info):
                 reason = self._other_version(info)
                 if self._has_been_edited(info):  # So that the gate does not pass on them.
-                    self.shelf.mark_stale(reason)
+                    self.folder.mark_stale(reason)
                 raise self.refusal(reason)
 
     def _has_been_edited(self, info: Info) -> bool:
@@ -59,7 +59,7 @@ class Update:
         return not same or bool(changed_files(info.code or {}, self.manifest.code))
 
     def refusal(self, reason: str) -> InputError:
-        return InputError(f"{self.shelf.path}: the results of {self.manifest.tracker} are stale: {reason}. {ADVICE}")
+        return InputError(f"{self.folder.path}: the results of {self.manifest.tracker} are stale: {reason}. {ADVICE}")
 
     def _other_version(self, info: Info) -> str:
         reasons = [f"{name} has changed" for name in changed_files(info.code or {}, self.manifest.code)[:3]]
@@ -70,7 +70,7 @@ class Update:
         return "; ".join(reasons) or f"that of {info.sequence} was made with another version of the tracker"
 
     def stored(self, sequence: Sequence) -> Record | None:
-        path = self.shelf.file(sequence.key)
+        path = self.folder.file(sequence.key)
         try:
             return Record.read(path) if path.exists() else None
         except DamagedFile:
@@ -85,7 +85,7 @@ class Update:
 
     def has_failed(self, key: str) -> bool:
         """Whether the last try on the sequence failed. The failure of another version of the tracker does not count."""
-        failure = self.shelf.failure(key)
+        failure = self.folder.failure(key)
         return failure is not None and (failure.outdates_result or failure.version == self._version)
 
     @property
@@ -97,42 +97,42 @@ class Update:
         """Make these stored results, which are of today's version, the ones that are scored."""
         self._write_manifest()
         for key in keys:
-            self.shelf.forget_failure(key)
+            self.folder.forget_failure(key)
 
     def store(self, record: Record) -> None:
         code = self.manifest.code | (record.info.code or {})
         if code != self.manifest.code:
             self.manifest.code, self._is_written = code, False
-        if not self._is_written and not self.shelf.files():  # No result is ever without a manifest.
+        if not self._is_written and not self.folder.files():  # No result is ever without a manifest.
             self._write_manifest()
-        self.shelf.store(record)
+        self.folder.store(record)
         self._write_manifest()
 
     def store_failure(self, key: str, cause: str, traceback: str) -> None:
-        if not self.shelf.files() or not self.shelf.intact_manifest():
+        if not self.folder.files() or not self.folder.intact_manifest():
             self._write_manifest()
         outdates = key in self._on_other_data
-        self.shelf.store_failure(
+        self.folder.store_failure(
             Failure(sequence=key, cause=cause, traceback=traceback, version=self._version, outdates_result=outdates)
         )
 
     def _write_manifest(self) -> None:
         if self._is_written:
             return
-        with locked(self.shelf.path, "manifest", timeout=60):
-            stored = self.shelf.intact_manifest()
+        with locked(self.folder.path, "manifest", timeout=60):
+            stored = self.folder.intact_manifest()
             if stored:  # Another shard may have met further files.
                 self.manifest.code = stored.code | self.manifest.code
             if stored != self.manifest:
-                self.shelf.write_manifest(self.manifest)
-            self.shelf.mark_stale(None)
+                self.folder.write_manifest(self.manifest)
+            self.folder.mark_stale(None)
         self._is_written = True
 
 
-def _infos(shelf: Shelf) -> list[Info]:
-    """Those of the shelf's results that can be read."""
+def _infos(folder: TrackerFolder) -> list[Info]:
+    """Those of the folder's results that can be read."""
     found = []
-    for path in shelf.files():
+    for path in folder.files():
         try:
             found.append(Info.read(path))
         except DamagedFile:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from vtbench.frames import Frames
+from vtbench.data.frames import Frames
 
 _BLOCK = 2**20
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from vtbench.errors import InputError
+from vtbench.support.errors import InputError
 from vtbench_adapters.kernels import SkipInitialisation
 from vtbench_adapters.sam2_family.architectures import HIERA, build
 from vtbench_adapters.weights import load_strictly, read_checkpoint

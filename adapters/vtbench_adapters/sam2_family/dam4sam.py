@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from vtbench import boxes
-from vtbench.masks import Region
+from vtbench.data import boxes
+from vtbench.data.masks import Region
 from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, PROMPT_ROW, Candidates, Policy, Recall, pixel_span
 from vtbench_adapters.sam2_family.sam2 import Sam2, Sam2Options
 from vtbench_adapters.sam2_family.tracker import Resize, max_hole_area_field, resize_field

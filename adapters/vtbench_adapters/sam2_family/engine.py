@@ -10,11 +10,11 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from vtbench.boxes import Size
-from vtbench.errors import TrackerError
-from vtbench.frames import resize_frame
-from vtbench.runtime import Runtime
-from vtbench.tracker import Prediction, Prompt
+from vtbench.data.boxes import Size
+from vtbench.data.frames import resize_frame
+from vtbench.plugins.runtime import Runtime
+from vtbench.plugins.tracker import Prediction, Prompt
+from vtbench.support.errors import TrackerError
 from vtbench_adapters.compiling import Stage, compiled
 from vtbench_adapters.kernels import to_host
 from vtbench_adapters.logits import fill_holes, predict

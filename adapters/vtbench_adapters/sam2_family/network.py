@@ -8,8 +8,8 @@ from sam2.modeling.sam2_utils import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vtbench.boxes import Size
-from vtbench.runtime import Runtime
+from vtbench.data.boxes import Size
+from vtbench.plugins.runtime import Runtime
 from vtbench_adapters.kernels import for_inference, linear, mlp
 from vtbench_adapters.sam2_family.attention import MemoryAttention
 from vtbench_adapters.sam2_family.trunk import run_block
@@ -30,7 +30,7 @@ class Features:
     """The decoder's two high-resolution maps; EfficientTAM has none."""
 
 
-class Decoded(NamedTuple):
+class DecoderOutput(NamedTuple):
     """The decoder's four masks: the first for unambiguous prompts, the others the three candidates."""
 
     logits: Tensor
@@ -109,7 +109,7 @@ class Network:
 
     def decode(
         self, tokens: Tensor, *details: Tensor, points: Tensor | None = None, mask: Tensor | None = None
-    ) -> Decoded:
+    ) -> DecoderOutput:
         """Decode (batch, tokens, 256), with prompt embeddings if there is a prompt."""
         outputs = self.model.sam_mask_decoder.predict_masks(
             image_embeddings=self._grid(tokens),
@@ -119,7 +119,7 @@ class Network:
             repeat_image=False,
             high_res_features=list(details),
         )
-        return Decoded(*(output.float() for output in outputs))
+        return DecoderOutput(*(output.float() for output in outputs))
 
     def _grid(self, tokens: Tensor) -> Tensor:
         return tokens.unflatten(1, (self.side, self.side)).permute(0, 3, 1, 2)

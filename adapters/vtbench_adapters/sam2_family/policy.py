@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from vtbench.boxes import Size
-from vtbench.masks import Region
+from vtbench.data.boxes import Size
+from vtbench.data.masks import Region
 from vtbench_adapters.logits import resize_logits
 
 MEMORY_SLOTS = 7

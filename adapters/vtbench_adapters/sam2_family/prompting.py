@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vtbench.boxes import Box
-from vtbench.tracker import Prompt
+from vtbench.data.boxes import Box
+from vtbench.plugins.tracker import Prompt
 from vtbench_adapters.logits import resize_logits
 from vtbench_adapters.sam2_family.network import Features, Network
 from vtbench_adapters.sam2_family.policy import Policy

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 from pydantic import Field
 
-from vtbench import boxes
+from vtbench.data import boxes
 from vtbench_adapters.sam2_family.kalman import BoxFilter
 from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, Candidates, Policy, pixel_span
 from vtbench_adapters.sam2_family.sam2 import Sam2, Sam2Model, Sam2Options, model_field

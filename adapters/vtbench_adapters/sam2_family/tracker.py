@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 import numpy as np
 from pydantic import Field
 
-from vtbench.options import Options
-from vtbench.tracker import Prediction, Prompt, StagedTracker, Step
+from vtbench.plugins.options import Options
+from vtbench.plugins.tracker import Prediction, Prompt, StagedTracker, Step
 from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, Policy
 from vtbench_adapters.weights import cached_file, hub_file, local_file
 

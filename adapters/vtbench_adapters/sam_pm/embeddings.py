@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from vtbench.console import progress_bar
-from vtbench.files import atomic
-from vtbench.running.decoding import decode_ahead
-from vtbench.sequence import Sequence
-from vtbench_adapters.sam_pm.sam import Features, Sam
+from vtbench.data.sequence import Sequence
+from vtbench.io.writing import atomic
+from vtbench.running.prefetch import decode_ahead
+from vtbench.support.console import progress_bar
+from vtbench_adapters.sam_pm.sam import Sam, SamFeatures
 
 
 class Embeddings:
@@ -42,7 +42,7 @@ class Embeddings:
                     self._files[id(sequence), frames[decoded.index]] = file
                     progress.advance(task)
 
-    def get(self, sequence: Sequence, frame: int) -> Features:
+    def get(self, sequence: Sequence, frame: int) -> SamFeatures:
         assert sequence.size is not None
         stored = torch.from_numpy(np.load(self._files[id(sequence), frame]))
-        return Features(sequence.size, self.sam.runtime.upload(stored).float())
+        return SamFeatures(sequence.size, self.sam.runtime.upload(stored).float())

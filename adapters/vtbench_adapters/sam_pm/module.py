@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vtbench.errors import InputError
+from vtbench.support.errors import InputError
 from vtbench_adapters.kernels import attend
 from vtbench_adapters.weights import load_strictly, read_checkpoint
 

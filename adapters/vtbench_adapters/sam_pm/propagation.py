@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from vtbench.tracker import Prediction, Prompt
+from vtbench.plugins.tracker import Prediction, Prompt
 from vtbench_adapters.kernels import to_host
 from vtbench_adapters.sam_pm.module import PropagationModule
-from vtbench_adapters.sam_pm.sam import MASK_SIZE, Features, Sam, fitted, small_mask, to_frame
+from vtbench_adapters.sam_pm.sam import MASK_SIZE, Sam, SamFeatures, fitted, small_mask, to_frame
 
 Memory = deque[tuple[Tensor, Tensor]]
 """A track: the image embeddings and the binary low-resolution masks of its last frames."""
@@ -24,12 +24,12 @@ class Propagator:
         """Three masks' logits and predicted IoUs, from (batch, tokens, 256) and (batch, frames, ...) of both kinds."""
         return self.sam.decode(current, self.module(current, past, self.sam.embed_masks(masks), self.sam.position))
 
-    def begin(self, features: Features, prompt: Prompt, length: int) -> tuple[Memory, Prediction]:
+    def begin(self, features: SamFeatures, prompt: Prompt, length: int) -> tuple[Memory, Prediction]:
         first = Prediction.of_prompt(prompt) if prompt.mask is not None else self.sam.segment(features, prompt.box)
         assert first.region is not None
         return deque([(features.embedding, self.sam.runtime.upload(small_mask(first.region.full())))], length), first
 
-    def advance(self, memories: list[Memory], features: list[Features]) -> list[Prediction]:
+    def advance(self, memories: list[Memory], features: list[SamFeatures]) -> list[Prediction]:
         best: dict[int, tuple[Tensor, Tensor]] = {}
         for count in {len(memory) for memory in memories}:
             members = [index for index, memory in enumerate(memories) if len(memory) == count]

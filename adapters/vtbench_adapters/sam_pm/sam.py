@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import SamConfig, SamModel
 
-from vtbench.boxes import Box, Size
-from vtbench.files import sha256
-from vtbench.runtime import Runtime
-from vtbench.tracker import Prediction
+from vtbench.data.boxes import Box, Size
+from vtbench.io.reading import sha256
+from vtbench.plugins.runtime import Runtime
+from vtbench.plugins.tracker import Prediction
 from vtbench_adapters.kernels import SkipInitialisation, attend, for_inference, mlp
 from vtbench_adapters.logits import predict
 from vtbench_adapters.weights import load_strictly, read_checkpoint
@@ -38,7 +38,7 @@ MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class SamFeatures:
     frame_size: Size
     embedding: Tensor
     """(tokens, 256)"""
@@ -91,7 +91,7 @@ class Sam:
     def prepare(self, frame: np.ndarray) -> tuple[Tensor, Size]:
         return self.runtime.stage(_fit(frame, IMAGE_SIZE)), frame.shape[:2]
 
-    def encode(self, inputs: list[tuple[Tensor, Size]]) -> list[Features]:
+    def encode(self, inputs: list[tuple[Tensor, Size]]) -> list[SamFeatures]:
         images = torch.zeros(len(inputs), IMAGE_SIZE, IMAGE_SIZE, 3, device=self.runtime.device)
         for padded, (image, _) in zip(images, inputs, strict=True):
             padded[: image.shape[0], : image.shape[1]] = (self.runtime.upload(image) - self.mean) / self.deviation
@@ -101,7 +101,7 @@ class Sam:
             x = x + _attention(layer, layer.layer_norm1(x))
             x = x + mlp(layer.layer_norm2(x), layer.mlp.lin1, layer.mlp.lin2, "gelu")
         embeddings = encoder.neck(x).float().flatten(2).transpose(1, 2)
-        return [Features(size, embedding.clone()) for (_, size), embedding in zip(inputs, embeddings, strict=True)]
+        return [SamFeatures(size, embedding.clone()) for (_, size), embedding in zip(inputs, embeddings, strict=True)]
 
     def embed_masks(self, masks: Tensor) -> Tensor:
         """From bool masks (..., 256, 256) to (..., tokens, 256)."""
@@ -116,7 +116,7 @@ class Sam:
         logits, ious = self.model.mask_decoder(images, self.grid_position, sparse, prompts, several)[:2]
         return logits[:, 0].float(), ious[:, 0].float()
 
-    def segment(self, features: Features, prompt: Box | tuple[float, float]) -> Prediction:
+    def segment(self, features: SamFeatures, prompt: Box | tuple[float, float]) -> Prediction:
         """SAM's own mask: the only one for a box, or the best of three for a point."""
         size, crop = features.frame_size, fitted(features.frame_size, IMAGE_SIZE)
         scaled = torch.tensor(prompt).view(-1, 2) * torch.tensor([crop[1] / size[1], crop[0] / size[0]])

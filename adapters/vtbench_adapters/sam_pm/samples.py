@@ -8,8 +8,8 @@ from PIL import Image
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms import functional as transforms
 
-from vtbench.errors import InputError
-from vtbench.sequence import Sequence
+from vtbench.data.sequence import Sequence
+from vtbench.support.errors import InputError
 from vtbench_adapters.sam_pm.sam import MEAN
 
 _FILL = [round(channel) for channel in MEAN]

@@ -9,16 +9,16 @@ import numpy as np
 import platformdirs
 from pydantic import Field
 
-from vtbench import boxes
-from vtbench.download import fetch
-from vtbench.errors import InputError
-from vtbench.options import Options
-from vtbench.runtime import Runtime
-from vtbench.tracker import Prediction, Prompt, StagedTracker, Step
+from vtbench.data import boxes
+from vtbench.io.download import fetch
+from vtbench.plugins.options import Options
+from vtbench.plugins.runtime import Runtime
+from vtbench.plugins.tracker import Prediction, Prompt, StagedTracker, Step
+from vtbench.support.errors import InputError
 from vtbench_adapters.weights import cached_file, hub_file, local_file
 
 if TYPE_CHECKING:
-    from vtbench_adapters.sam_pm.sam import Features, Sam
+    from vtbench_adapters.sam_pm.sam import Sam, SamFeatures
 
 MODULE_URL = "https://raw.githubusercontent.com/SpiderNitt/SAM-PM/583ae5d296b3588da580a9027be9ce8af5998024/ckpt/pm.pth"
 MODULE_BLOB = "b94da8288eb5955f0883577a4f2b3014384594a7"
@@ -73,7 +73,7 @@ class _OnSam(StagedTracker):
     def prepare(self, frame: np.ndarray) -> Any:
         return self.sam.prepare(frame)
 
-    def encode(self, inputs: list[Any]) -> "list[Features]":
+    def encode(self, inputs: list[Any]) -> "list[SamFeatures]":
         return self.sam.encode(inputs)
 
 
@@ -126,7 +126,7 @@ class SamPm(_OnSam):
         for_inference(module, self.runtime)
         self.propagator = Propagator(self.sam, module)
 
-    def begin(self, features: "Features", prompt: Prompt, length: int) -> tuple[Any, Prediction]:
+    def begin(self, features: "SamFeatures", prompt: Prompt, length: int) -> tuple[Any, Prediction]:
         return self.propagator.begin(features, prompt, self.options.memory)
 
     def advance(self, steps: list[Step]) -> list[Prediction]:
@@ -145,13 +145,13 @@ class SamOracle(_OnSam):
     def load(self) -> None:
         self.sam = self.options.load_sam(self.runtime)
 
-    def _segment(self, features: "Features", truth: Prompt | None) -> Prediction:
+    def _segment(self, features: "SamFeatures", truth: Prompt | None) -> Prediction:
         if truth is None:
             return Prediction()
         x, y = boxes.centres(np.array(truth.box)) - 0.5 if truth.mask is None else np.argwhere(truth.mask).mean(0)[::-1]
         return self.sam.segment(features, (float(x), float(y)))
 
-    def begin(self, features: "Features", prompt: Prompt, length: int) -> tuple[Any, Prediction]:
+    def begin(self, features: "SamFeatures", prompt: Prompt, length: int) -> tuple[Any, Prediction]:
         return None, self._segment(features, prompt)
 
     def advance(self, steps: list[Step]) -> list[Prediction]:

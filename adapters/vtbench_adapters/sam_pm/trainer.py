@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from vtbench.sequence import Sequence
-from vtbench.trainer import Trainer
+from vtbench.data.sequence import Sequence
+from vtbench.plugins.trainer import Trainer
 from vtbench_adapters.sam_pm.tracker import ModuleOptions, SamPmOptions
 
 if TYPE_CHECKING:

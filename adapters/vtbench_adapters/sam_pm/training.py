@@ -13,14 +13,16 @@ import torch
 from torch import Tensor
 from torchvision.ops import sigmoid_focal_loss
 
-from vtbench.console import progress_bar, say
-from vtbench.errors import InputError
-from vtbench.files import atomic, sha256
-from vtbench.masks import Region
-from vtbench.options import spell
-from vtbench.runtime import Runtime, cores
-from vtbench.sequence import Sequence
-from vtbench.tracker import Prompt
+from vtbench.data.masks import Region
+from vtbench.data.sequence import Sequence
+from vtbench.io.reading import sha256
+from vtbench.io.writing import atomic
+from vtbench.plugins.options import spell
+from vtbench.plugins.runtime import Runtime
+from vtbench.plugins.tracker import Prompt
+from vtbench.support.console import progress_bar, say
+from vtbench.support.errors import InputError
+from vtbench.support.machine import cores
 from vtbench_adapters.sam_pm.embeddings import Embeddings
 from vtbench_adapters.sam_pm.module import PropagationModule, load_module
 from vtbench_adapters.sam_pm.propagation import Propagator

@@ -1,0 +1,1 @@
+"""Boxes, masks, frames and sequences."""

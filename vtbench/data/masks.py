@@ -1,0 +1,144 @@
+"""Binary masks, held as the crop around their pixels so that work on them grows with the object, not the frame."""
+
+import warnings
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from pycocotools import mask as coco
+
+from vtbench.data.boxes import Box, Size
+
+Window = tuple[int, int, int, int]
+"""A box on whole pixels."""
+
+# pycocotools hands its buffers to NumPy 2 through an interface that warns on each call.
+warnings.filterwarnings("ignore", "__array__ implementation doesn't accept a copy", DeprecationWarning)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A mask in a frame of `size`: the bool array `pixels`, cropped tightly, with its corner at (`left`, `top`)."""
+
+    size: Size
+    left: int
+    top: int
+    pixels: np.ndarray
+
+    @classmethod
+    def empty(cls, size: Size) -> "Region":
+        return cls(size, 0, 0, np.zeros((0, 0), bool))
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, size: Size | None = None, left: int = 0, top: int = 0) -> "Region":
+        """From a 2-D bool array: the whole frame, or a part at (`left`, `top`) that is cut to a frame of `size`."""
+        size = size or (pixels.shape[0], pixels.shape[1])
+        inside = pixels[max(-top, 0) : max(size[0] - top, 0), max(-left, 0) : max(size[1] - left, 0)]
+        if not inside.size:
+            return cls.empty(size)
+        x, y, width, height = cv2.boundingRect(inside.view(np.uint8))
+        if not width:
+            return cls.empty(size)
+        return cls(size, max(left, 0) + x, max(top, 0) + y, inside[y : y + height, x : x + width].copy())
+
+    @classmethod
+    def of_box(cls, box: Box | np.ndarray, size: Size) -> "Region":
+        """The filled box. As in the VOT toolkit, its corner and its sides are rounded separately."""
+        if np.isnan(box[0]):
+            return cls.empty(size)
+        left, top = round(box[0]), round(box[1])
+        width, height = (round(round(side, 6)) for side in (box[2] - box[0], box[3] - box[1]))
+        right, bottom = min(left + width, size[1]), min(top + height, size[0])
+        left, top = max(left, 0), max(top, 0)
+        if right <= left or bottom <= top:
+            return cls.empty(size)
+        return cls(size, left, top, np.ones((bottom - top, right - left), bool))
+
+    @classmethod
+    def decode(cls, code: bytes | None, size: Size) -> "Region":
+        """From a COCO run-length code. None is the empty mask."""
+        if code is None:
+            return cls.empty(size)
+        columns = cls.of(coco.decode({"size": list(size), "counts": code}).T.view(bool))
+        if not columns:
+            return cls.empty(size)
+        return cls(size, columns.top, columns.left, cv2.transpose(columns.pixels.view(np.uint8)).view(bool))
+
+    def encode(self) -> bytes:
+        """The COCO run-length code."""
+        height, width = self.size
+        edges = np.zeros(0, np.intp)
+        if self:
+            padded = cv2.copyMakeBorder(cv2.transpose(self.pixels.view(np.uint8)), 0, 0, 1, 1, cv2.BORDER_CONSTANT)
+            x, y = np.divmod(np.flatnonzero(padded[:, 1:] != padded[:, :-1]), padded.shape[1] - 1)
+            edges = (x + self.left) * height + y + self.top
+            # A run that ends one column and one that begins the next are a single run.
+            apart = np.diff(edges, prepend=-1, append=height * width) > 0
+            edges = edges[apart[:-1] & apart[1:]]
+        runs = np.diff(edges, prepend=0, append=height * width).tolist()
+        return coco.frPyObjects({"size": [height, width], "counts": runs}, height, width)["counts"]
+
+    def __bool__(self) -> bool:
+        return self.pixels.size > 0
+
+    @property
+    def window(self) -> Window:
+        return self.left, self.top, self.left + self.pixels.shape[1], self.top + self.pixels.shape[0]
+
+    @property
+    def box(self) -> Box | None:
+        """The half-open box around the pixels. Every mask in vtbench becomes a box here."""
+        return self.window if self else None
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.pixels))
+
+    def within(self, window: Window) -> np.ndarray:
+        """The mask as seen through `window`, as a new bool array."""
+        x0, y0, x1, y1 = window
+        seen = np.zeros((y1 - y0, x1 - x0), bool)
+        if shared := intersect(window, self.window):
+            seen[slices(shared, x0, y0)] = self.pixels[slices(shared, self.left, self.top)]
+        return seen
+
+    def cut(self, window: Window) -> "Region":
+        """The part inside `window`. For speed it is not cropped again, so its box may be loose."""
+        shared = intersect(window, self.window)
+        if shared is None:
+            return Region.empty(self.size)
+        return Region(self.size, shared[0], shared[1], self.pixels[slices(shared, self.left, self.top)])
+
+    def full(self) -> np.ndarray:
+        return self.within((0, 0, self.size[1], self.size[0]))
+
+    def shared_area(self, other: "Region") -> int:
+        return int(np.count_nonzero(self.cut(other.window).pixels & other.cut(self.window).pixels))
+
+    def iou(self, other: "Region") -> float:
+        """Intersection over union; 1 if both are empty."""
+        shared = self.shared_area(other)
+        union = self.area + other.area - shared
+        return shared / union if union else 1.0
+
+
+def slices(window: Window, left: int = 0, top: int = 0) -> tuple[slice, slice]:
+    """Rows and columns of `window` in an array whose corner is at (`left`, `top`)."""
+    return slice(window[1] - top, window[3] - top), slice(window[0] - left, window[2] - left)
+
+
+def intersect(a: Window, b: Window) -> Window | None:
+    x0, y0, x1, y1 = max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
+    return (x0, y0, x1, y1) if x0 < x1 and y0 < y1 else None
+
+
+def surround(*regions: Region, margin: int = 0) -> Window:
+    """The window around the regions, of which one at least is not empty, widened by `margin` inside the frame."""
+    x0, y0, x1, y1 = zip(*(region.window for region in regions if region), strict=True)
+    height, width = regions[0].size
+    return (
+        max(min(x0) - margin, 0),
+        max(min(y0) - margin, 0),
+        min(max(x1) + margin, width),
+        min(max(y1) + margin, height),
+    )

@@ -1,0 +1,40 @@
+"""The table of formats."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from vtbench.exchange.base import ResultReader
+from vtbench.exchange.box_files import BoxReader, write_boxes, write_got10k
+from vtbench.exchange.json_files import CocoReader, FmoxReader, write_coco, write_fmox
+from vtbench.exchange.mask_files import MaskReader, write_annotations, write_masks
+from vtbench.exchange.vot_results import VotReader, write_vot
+from vtbench.store.results import TrackerResults
+from vtbench.support.errors import InputError
+
+
+@dataclass(frozen=True)
+class Format:
+    reader: type[ResultReader]
+    write: Callable[[TrackerResults, Path], None]
+    suffix: str = ""
+    """Of the one file that an export is. Without one it is a folder, or that folder in a zip file."""
+    names_tracker: bool = False
+    """Whether `write` makes a folder for the tracker itself."""
+
+
+FORMATS = {
+    **dict.fromkeys(("boxes", "otb", "lasot", "pytracking"), Format(BoxReader, write_boxes)),
+    "got10k": Format(BoxReader, write_got10k, ".zip"),
+    **dict.fromkeys(("masks", "davis", "mose"), Format(MaskReader, write_masks)),
+    "youtube-vos": Format(MaskReader, write_annotations),
+    "vot": Format(VotReader, write_vot, names_tracker=True),
+    "fmox": Format(FmoxReader, write_fmox, ".json"),
+    "coco": Format(CocoReader, write_coco, ".json"),
+}
+
+
+def get_format(name: str) -> Format:
+    if name.lower() not in FORMATS:
+        raise InputError(f"unknown format {name!r}; there are: {', '.join(FORMATS)}")
+    return FORMATS[name.lower()]

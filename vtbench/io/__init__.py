@@ -1,0 +1,1 @@
+"""Label formats, videos, archives, downloads, and finding, reading and writing files."""

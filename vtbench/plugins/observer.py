@@ -1,0 +1,160 @@
+"""Sees which of the user's files a tracker imports, runs or reads, through Python's import and audit hooks."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import cache_from_source
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from vtbench.plugins import user_code
+from vtbench.plugins.shared_state import SharedState
+from vtbench.plugins.user_code import is_users
+
+_CODE = (".py", ".pyx", ".so", ".pyd", ".dll", ".dylib", ".cu", ".cpp", ".sh")
+_SETTINGS = (".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".gin", ".prototxt")
+_WEIGHTS = (".pt", ".pth", ".ckpt", ".tar", ".bin", ".npy", ".npz", ".pkl", ".onnx", ".safetensors")
+_WRITING = os.O_WRONLY | os.O_RDWR
+_IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "_frozen_importlib_external")
+
+_EVENTS = frozenset({"exec", "open", "import", "subprocess.Popen", "ctypes.dlopen", "os.system"})
+
+_current: "Observer | None" = None
+_busy = threading.local()
+
+
+class Observer:
+    def __init__(self, folder: Path | None) -> None:
+        """`folder` is that of the tracker's script, if it has one."""
+        self.folder = folder
+        self.state = SharedState()
+        self._began = time.time()
+        self._digests: dict[Path, str] = {}
+        self._ignored: set[Path] = set()
+
+    @contextmanager
+    def observing(self) -> Iterator[None]:
+        global _current
+        _install_hooks()
+        outer, _current = _current, self
+        try:
+            yield
+        finally:
+            _current = outer
+
+    def files(self) -> dict[Path, str]:
+        """The digest of each file, from when it was first used."""
+        return {path: digest for path, digest in sorted(self._digests.items()) if path not in self._ignored}
+
+    def digest(self, file: Path | str) -> str:
+        """Count a file among those used, and return its digest."""
+        path = _absolute(file)
+        if path not in self._digests:
+            self._digests[path] = user_code.ABSENT  # First, because reading the file leads here again.
+            self._digests[path] = user_code.digest(path)
+        return self._digests[path]
+
+    def ignore(self, file: Path | str) -> None:
+        self._ignored.add(_absolute(file))
+
+    def opened(self, file: str, *, writing: bool) -> None:
+        """Code, settings and weights count. What is written during the run, or lies in a hidden cache, does not."""
+        if not file.lower().endswith(_CODE + _SETTINGS + _WEIGHTS):
+            return
+        path = _absolute(file)
+        if writing:
+            self.ignore(path)
+        if path in self._ignored or not is_users(str(path)) or not path.is_file():
+            return
+        folders = set(path.parent.parts) - set((self.folder or Path.cwd()).parts)
+        written_in_this_run = self._began < path.stat().st_mtime <= time.time()
+        if not written_in_this_run and not any(name.startswith(".") for name in folders):
+            self.digest(path)
+
+
+def _absolute(file: Path | str) -> Path:
+    return Path(os.path.normpath(Path(file).absolute()))
+
+
+class FreshLoader(SourceFileLoader):
+    """Python trusts cached bytecode if the source has the same size and second, which misses a quick edit."""
+
+    def get_code(self, fullname: str) -> CodeType | None:
+        cached, source = Path(cache_from_source(self.path)), Path(self.path)
+        if cached.is_file() and cached.stat().st_mtime > source.stat().st_ctime + 1:
+            return super().get_code(fullname)
+        return self.source_to_code(source.read_bytes(), self.path)
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        if _current:
+            _current.state.watch(module)
+
+
+class _Finder:
+    """Finds modules as Python does, but has the user's loaded by `FreshLoader`."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if _current is None:
+            return None
+        folder = _current.folder if path is None else None  # Only top-level modules are looked for there.
+        by_user, spec = is_users(_importing_file()), None
+        if folder and not by_user:  # A library that imports `sam2` must not get a `sam2.py` beside the script.
+            spec = PathFinder.find_spec(name, [entry for entry in sys.path if entry != str(folder)])
+        for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
+            spec = spec or finder.find_spec(name, path, target)
+        if folder and by_user and spec is None:  # An optional import, which counts once the file is there.
+            _current.digest(folder / f"{name}.py")
+        if spec and spec.origin and type(spec.loader) is SourceFileLoader and is_users(spec.origin):
+            spec.loader = FreshLoader(name, spec.origin)
+        return spec
+
+
+def _importing_file() -> str:
+    frame = sys._getframe(2)  # The caller of `find_spec`.
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _IMPORT_MACHINERY:
+        frame = frame.f_back
+    return frame.f_code.co_filename
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if _current is None or event not in _EVENTS or hasattr(_busy, "auditing"):
+        return
+    _busy.auditing = True  # Looking at one file opens others.
+    try:
+        _observe(_current, event, arguments)
+    finally:
+        del _busy.auditing
+
+
+def _observe(observer: Observer, event: str, arguments: tuple[Any, ...]) -> None:
+    """The events and their arguments are those of https://docs.python.org/3/library/audit_events.html."""
+    if event == "exec":
+        file = getattr(arguments[0], "co_filename", "<none>")
+        if is_users(file) and Path(file).is_file():
+            observer.digest(file)
+    elif event == "open":
+        if not isinstance(arguments[0], int):
+            observer.opened(os.fsdecode(arguments[0]), writing=bool(arguments[2] & _WRITING))
+    else:
+        # A compiled library that is being loaded, or the words of a command that is being started.
+        named = arguments[1] if event in ("import", "subprocess.Popen") else arguments[0]
+        items = named if isinstance(named, list | tuple) else [named]
+        texts = [os.fsdecode(item) for item in items if isinstance(item, str | bytes | os.PathLike)]
+        for word in {*texts, *" ".join(texts).split()}:
+            if word.endswith(_CODE) and len(word) < 255:  # Longer ones are no file names, and upset `stat`.
+                observer.opened(word, writing=False)
+
+
+@cache
+def _install_hooks() -> None:
+    is_users(__file__)  # Its first call looks for packages, which it must not do from within a hook.
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder)
+    sys.addaudithook(_audit)

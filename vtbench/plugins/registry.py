@@ -1,0 +1,122 @@
+"""Finds trackers, datasets and trainers through entry points, and loads each only when it is used."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any, Literal
+
+from vtbench.plugins.dataset import Dataset, default_root
+from vtbench.plugins.options import Spec
+from vtbench.plugins.runtime import Runtime
+from vtbench.plugins.tracker import BaseTracker
+from vtbench.plugins.user_code import ADAPTERS
+from vtbench.plugins.workspace import Workspace, within
+from vtbench.support.errors import InputError, explain
+
+Kind = Literal["tracker", "dataset", "trainer"]
+
+
+@cache
+def installed(kind: Kind) -> dict[str, list[EntryPoint]]:
+    found: dict[str, list[EntryPoint]] = {}
+    for point in sorted(entry_points(group=f"vtbench.{kind}s"), key=lambda point: point.name):
+        found.setdefault(point.name.lower(), []).append(point)
+    return found
+
+
+def _entry_point(kind: Kind, name: str) -> EntryPoint:
+    points = installed(kind).get(name.lower(), [])
+    if not points:
+        raise InputError(f"unknown {kind} {name!r}; there are: {', '.join(installed(kind))}")
+    if len({point.value for point in points}) > 1:
+        raise InputError(f"{kind} {name!r} is registered twice: {' and '.join(point.value for point in points)}")
+    return points[0]
+
+
+def plugin(kind: Kind, name: str, base: type) -> Any:
+    """The class registered as `name`."""
+    point = _entry_point(kind, name)
+    with explain(f"{kind} {name!r} cannot be loaded"):
+        found = point.load()
+    return _subclass(found, kind, name, base)
+
+
+def _subclass(found: Any, kind: Kind, name: str, base: type) -> Any:
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{kind} {name!r} is not a subclass of vtbench.{kind.title()}")
+    return found
+
+
+def instantiate(cls: type, name: str, values: dict[str, Any]) -> Any:
+    options = cls.Options.parse(name, values)  # type: ignore[attr-defined]
+    with explain(f"{name} cannot be created"):
+        instance = cls()
+    instance.name, instance.options = name, options
+    return instance
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a tracker's class comes from. Making one runs none of the tracker's code."""
+
+    place: Path | str
+    """The user's file, or the installed package."""
+    name: str
+
+    @classmethod
+    def of(cls, name: str) -> "Origin":
+        """From a registered name, or from `file.py:Class`."""
+        if ".py:" not in name:
+            return cls(_entry_point("tracker", name).module.partition(".")[0], name.lower())
+        file, _, attribute = name.rpartition(":")
+        if not Path(file).expanduser().is_file():
+            raise InputError(f"{file}: the tracker's file does not exist")
+        return cls(Path(file).expanduser().resolve(), attribute)
+
+    @property
+    def built_in(self) -> bool:
+        return self.place == ADAPTERS
+
+    def workspace(self) -> Workspace | None:
+        """A new one. The built-in trackers need none."""
+        return None if self.built_in else Workspace(self.place)
+
+    def load_class(self, workspace: Workspace | None) -> type[BaseTracker]:
+        if isinstance(self.place, str):
+            with within(workspace):
+                return plugin("tracker", self.name, BaseTracker)
+        assert workspace
+        with explain("it cannot be loaded"):
+            module = workspace.import_script()
+        if not hasattr(module, self.name):
+            raise InputError(f"{self.place} has no class {self.name}")
+        return _subclass(getattr(module, self.name), "tracker", self.name, BaseTracker)
+
+    def create(self, values: dict[str, Any], runtime: Runtime, workspace: Workspace | None) -> BaseTracker:
+        """The tracker with its options checked, but its model not loaded."""
+        cls = self.load_class(workspace)
+        with within(workspace):
+            tracker = instantiate(cls, self.name, values)
+        tracker.runtime = runtime
+        return tracker
+
+
+def label_today(name: str, options: dict[str, Any]) -> str | None:
+    """The label that a built-in tracker with these options has under today's defaults. None for any other tracker."""
+    try:
+        origin = Origin.of(name)
+        if not origin.built_in or origin.name != name:
+            return None
+        return origin.load_class(None).Options.parse(name, options).label(name)
+    except InputError:
+        return None
+
+
+def open_dataset(spec: Spec | str, root: os.PathLike[str] | str | None = None) -> Dataset:
+    spec = Spec.parse(spec) if isinstance(spec, str) else spec
+    dataset = instantiate(plugin("dataset", spec.name, Dataset), spec.name.lower(), spec.values)
+    # Absolute, since frames are read on threads while a tracker may be in another directory.
+    dataset.root = (default_root(dataset.name) if root is None else Path(root).expanduser()).absolute()
+    return dataset

@@ -1,0 +1,164 @@
+"""Where and in what precision networks run. Torch is imported only once a network asks."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from vtbench.support.errors import InputError
+from vtbench.support.machine import cpu_name
+
+if TYPE_CHECKING:
+    import torch
+
+T = TypeVar("T")
+PRECISIONS = ("auto", "float32", "bfloat16", "float16")
+
+
+class Runtime:
+    """A device and a precision, and the models loaded on them."""
+
+    def __init__(self, device: str = "auto", precision: str = "auto", *, compiled: bool = False) -> None:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+            raise InputError(f"unknown device {device!r}; use auto, cpu, cuda or cuda:N")
+        if precision not in PRECISIONS:
+            raise InputError(f"unknown precision {precision!r}; use {', '.join(PRECISIONS)}")
+        self._device, self._precision = device, precision
+        self.compiled = compiled
+        self._shared: dict[Hashable, Any] = {}
+
+    @cached_property
+    def device(self) -> str:
+        """`cpu` or `cuda:N`."""
+        if self._device == "cpu":
+            return "cpu"
+        available = cuda_devices()
+        if self._device == "auto":
+            return available[0] if available else "cpu"
+        wanted = "cuda:0" if self._device == "cuda" else self._device
+        if wanted not in available:
+            raise InputError(f"device {self._device} is not available; there are: {', '.join(['cpu', *available])}")
+        return wanted
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device != "cpu"
+
+    @cached_property
+    def precision(self) -> str:
+        if self._precision != "auto":
+            return self._precision
+        if not self.on_gpu:
+            return "float32"
+        import torch
+
+        return "bfloat16" if torch.cuda.get_device_capability(self.device)[0] >= 8 else "float32"
+
+    @property
+    def dtype(self) -> "torch.dtype":
+        import torch
+
+        return getattr(torch, self.precision)
+
+    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+        """What `build` returns, built once for all trackers of this runtime that give the same key."""
+        if key not in self._shared:
+            self._shared[key] = build()
+        return self._shared[key]
+
+    @contextmanager
+    def placed(self) -> Iterator[None]:
+        """Make this runtime's GPU the current one, with float32 meaning float32 in convolutions too."""
+        import torch
+
+        with ExitStack() as stack:
+            if self.on_gpu:
+                stack.enter_context(torch.cuda.device(self.device))
+                stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+            yield
+
+    def autocast(self) -> "torch.autocast":
+        import torch
+
+        half = self.precision != "float32"
+        return torch.autocast("cuda" if self.on_gpu else "cpu", self.dtype if half else None, enabled=half)
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        import torch
+
+        with self.placed(), torch.inference_mode(), self.autocast():
+            yield
+
+    def stage(self, tensor: "torch.Tensor") -> "torch.Tensor":
+        """Pin a host tensor, so that `upload` does not wait. Safe on any thread."""
+        if not self.on_gpu:
+            return tensor
+        import torch
+
+        with torch.cuda.device(self.device):
+            return tensor.pin_memory()
+
+    def upload(self, tensor: "torch.Tensor") -> "torch.Tensor":
+        return self.stage(tensor).to(self.device, non_blocking=True)
+
+    def hardware(self) -> str:
+        if not self.on_gpu:
+            return cpu_name()
+        import torch
+
+        return torch.cuda.get_device_name(self.device)
+
+    def peak_gpu_bytes(self) -> int | None:
+        if not self.on_gpu:
+            return None
+        import torch
+
+        return torch.cuda.max_memory_allocated(self.device)
+
+
+def cuda_devices() -> list[str]:
+    import torch
+
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    loaded = sys.modules.get("torch")
+    return isinstance(error, MemoryError) or (loaded is not None and isinstance(error, loaded.OutOfMemoryError))
+
+
+class Stopwatch:
+    """Times a block. On a GPU it uses events, so timing never makes the host wait for the device."""
+
+    def __init__(self, *, on_gpu: bool) -> None:
+        self._events: list[Any] = []
+        self._on_gpu = on_gpu
+        self._seconds = 0.0
+
+    def _mark(self) -> None:
+        if self._on_gpu:
+            import torch
+
+            self._events.append(torch.cuda.Event(enable_timing=True))
+            self._events[-1].record()
+
+    def __enter__(self) -> "Stopwatch":
+        self._mark()
+        self._seconds = -time.perf_counter()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._seconds += time.perf_counter()
+        self._mark()
+
+    @property
+    def seconds(self) -> float:
+        if not self._events:
+            return self._seconds
+        start, end = self._events
+        end.synchronize()
+        return start.elapsed_time(end) / 1000

@@ -1,0 +1,143 @@
+"""Gives a user's tracker what its script would have in a process of its own, and notes the files that it uses.
+
+Two trackers may each import a `model.py` from their own folders, change the working directory or read `sys.argv`.
+A workspace puts a tracker's modules, import path, directory and arguments in place for a call, and takes them away
+after it.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec, spec_from_loader
+from pathlib import Path
+from types import ModuleType
+from typing import cast
+
+from vtbench.plugins import user_code
+from vtbench.plugins.observer import FreshLoader, Observer
+from vtbench.plugins.user_code import Code, file_of, is_users
+
+_SCRIPT_MODULE = "vtbench_tracker_file"
+"""The name under which a tracker's own file is imported."""
+
+
+class Workspace:
+    def __init__(self, place: Path | str) -> None:
+        """`place` is the tracker's file, as an absolute path, or the name of its installed package."""
+        self._script = place if isinstance(place, Path) else None
+        self.home = self._script.parent if self._script else user_code.folder_of(str(place))
+        """The folder from which its files are named."""
+        self.observer = Observer(self.home if self._script else None)
+        self.imported: list[str] = []
+        """The digests of the script, and of the modules of its own that it imports at once."""
+        self._modules: dict[str, ModuleType] = {}
+        self._neighbours = {path.stem for path in self.home.iterdir()} if self._script else set()
+        self._common_path = set(sys.path)
+        self._path = [str(self.home), *sys.path] if self._script else list(sys.path)
+        self._directory = Path.cwd()
+        self._arguments = [str(place)]
+        self._inside = False
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        if self._inside:
+            yield
+            return
+        path, arguments, directory = list(sys.path), sys.argv, Path.cwd()
+        os.chdir(self._directory)
+        hidden = {name: sys.modules.pop(name) for name in self._clashing()}
+        known = set(sys.modules)
+        sys.modules.update(self._modules)
+        self._inside, sys.path[:], sys.argv = True, self._path, self._arguments
+        try:
+            with self.observer.observing():
+                yield
+        finally:
+            for name in sys.modules.keys() - known:
+                if name in self._modules or self._owns(name, sys.modules[name]):
+                    self._modules[name] = sys.modules[name]
+            for name in self._modules:
+                sys.modules.pop(name, None)
+            sys.modules.update(hidden)
+            self._path, self._arguments = list(sys.path), sys.argv
+            self._inside, sys.path[:], sys.argv = False, path, arguments
+            try:
+                self._directory = Path.cwd()
+            finally:
+                os.chdir(directory)
+
+    def _owns(self, name: str, module: ModuleType) -> bool:
+        """Whether the module was found beside the script, or in a folder that the tracker added to the import path.
+
+        Compiled modules are left to the process, since they can be loaded only once.
+        """
+        places = [place for place in _places(module) if place.suffix in ("", ".py") and is_users(str(place))]
+        if not places:
+            return False
+        folders = [self.home] if self._script else []
+        folders += [Path(entry).resolve() for entry in sys.path if entry not in self._common_path]
+        top = name.partition(".")[0]
+        return name == _SCRIPT_MODULE or any(
+            folder / f"{top}.py" == place or place.is_relative_to(folder / top)
+            for place in places
+            for folder in folders
+        )
+
+    def _clashing(self) -> list[str]:
+        """The modules of this process that are someone else's, but have the name of one of the tracker's."""
+        tops = {name for name in self._modules if name in sys.modules}
+        for name in self._neighbours & sys.modules.keys() - {"__main__"}:
+            module = sys.modules[name]
+            if any(is_users(str(place)) for place in _places(module)) and not self._owns(name, module):
+                tops.add(name)
+        return [name for name in sys.modules if name.partition(".")[0] in tops] if tops else []
+
+    def import_script(self) -> ModuleType:
+        """The tracker's file as a module. It is run once."""
+        if not self.imported:
+            loader = FreshLoader(_SCRIPT_MODULE, str(self._script))
+            module = module_from_spec(cast(ModuleSpec, spec_from_loader(_SCRIPT_MODULE, loader)))
+            with self.entered():
+                sys.modules[_SCRIPT_MODULE] = module
+                loader.exec_module(module)
+            files = [Path(file) for file in map(file_of, self._modules.values()) if file]
+            self.imported = sorted(self.observer.digest(file) for file in files)
+        return self._modules[_SCRIPT_MODULE]
+
+    def _common_modules(self) -> dict[str, ModuleType]:
+        """The user's modules that all trackers of this process share, such as those of an editable install."""
+        with self.entered():
+            return {
+                name: module
+                for name, module in list(sys.modules.items())
+                if not name.startswith("__")
+                and is_users(file_of(module) or "<built-in>")
+                and not self._owns(name, module)
+            }
+
+    def remember_state(self) -> None:
+        """Take the variables of the user's modules, as they are now, for their proper values."""
+        self.observer.state.remember(self._common_modules().values())
+
+    def code(self) -> Code:
+        """The user's files that the tracker has used so far."""
+        keys = {}
+        for name, module in self._common_modules().items():
+            file = Path(str(file_of(module)))
+            self.observer.digest(file)
+            keys[file] = user_code.import_key(name, str(file))
+        used = self.observer.files()
+        return {keys.get(file) or user_code.path_key(file, self.home): digest for file, digest in used.items()}
+
+
+def within(workspace: Workspace | None) -> AbstractContextManager[None]:
+    return workspace.entered() if workspace else nullcontext()
+
+
+def _places(module: ModuleType) -> list[Path]:
+    """A module's file or, for a package without an `__init__.py`, its folders."""
+    file = file_of(module)
+    places = [file] if file else getattr(getattr(module, "__dict__", {}).get("__path__"), "_path", [])
+    return [Path(place).parent.resolve() / Path(place).name for place in places]

@@ -1,0 +1,1 @@
+"""Errors, limits, messages and facts about the machine, which every other package uses."""

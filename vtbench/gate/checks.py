@@ -9,8 +9,9 @@ from pydantic import Field
 
 from vtbench.gate.snapshot import SequenceScores, Snapshot, TrackerScores
 from vtbench.plugins.options import Options
+from vtbench.plugins.protocol import Metric, Protocol
 from vtbench.plugins.user_code import changed_files
-from vtbench.scoring.protocols import Metric, get_protocol
+from vtbench.scoring.rules import installed_protocol
 from vtbench.scoring.statistics import compare_pairs
 from vtbench.support.errors import InputError
 
@@ -58,7 +59,10 @@ class Comparison:
         return all(check.passed for check in self.checks)
 
 
-def judge(baseline: Snapshot, candidate: Snapshot, limits: Limits, metric: str | None) -> list[Comparison]:
+def judge(
+    baseline: Snapshot, candidate: Snapshot, limits: Limits, metric: str | None, protocol: Protocol | None
+) -> list[Comparison]:
+    """`protocol` is the one that the user has named."""
     ours, theirs = ({entry.dataset for entry in side.entries} for side in (baseline, candidate))
     if not ours & theirs:
         raise InputError(f"the annotations differ: the baseline is on {min(ours)}, and the candidate on {min(theirs)}")
@@ -71,7 +75,7 @@ def judge(baseline: Snapshot, candidate: Snapshot, limits: Limits, metric: str |
                     f"{unlike}, so the scores are not comparable. To compare them all the same, name the tracker "
                     "on both sides, as RUN:TRACKER"
                 )
-            comparisons.append(_compare(old, new, limits, metric))
+            comparisons.append(_compare(old, new, limits, metric, protocol))
             if unlike:
                 comparisons[-1].notes.append(f"Not on equal terms: {unlike}.")
             unmatched = [entry for entry in unmatched if entry is not new]
@@ -111,6 +115,9 @@ def _unlike_terms(old: TrackerScores, new: TrackerScores) -> str | None:
     if before.oracle != after.oracle:
         oracle, tracker = (baseline, candidate) if before.oracle else (candidate, baseline)
         return f"{oracle} is an oracle, which sees the truth, and {tracker} is not"
+    if before.offline != after.offline:
+        offline, online = (baseline, candidate) if before.offline else (candidate, baseline)
+        return f"{offline} is offline, and so sees later frames, and {online} is not"
     # The prompt of imported results is not known.
     if before.prompt and after.prompt and _prompt_kind(before.prompt) != _prompt_kind(after.prompt):
         return f"the prompts differ: {baseline} had '{before.prompt}', and {candidate} '{after.prompt}'"
@@ -143,12 +150,15 @@ def _differences(old: TrackerScores, new: TrackerScores) -> list[str]:
     return found
 
 
-def _compare(old: TrackerScores, new: TrackerScores, limits: Limits, name: str | None) -> Comparison:
+def _compare(
+    old: TrackerScores, new: TrackerScores, limits: Limits, name: str | None, named: Protocol | None
+) -> Comparison:
     if old.protocol != new.protocol:
         raise InputError(f"the protocols differ: the baseline has {old.protocol}, and the candidate {new.protocol}")
     if not old.sequences:
         raise InputError(f"the baseline has no scores for {old.tracker} on {old.dataset}")
-    metric, checks = get_protocol(old.protocol).metric(name), _failures(new)
+    protocol = named if named and named.label == old.protocol else installed_protocol(old.protocol)
+    metric, checks = protocol.metric(name), _failures(new)
     shared = []
     for key, before in old.sequences.items():
         if metric.name not in before.scores:
@@ -163,6 +173,10 @@ def _compare(old: TrackerScores, new: TrackerScores, limits: Limits, name: str |
         table = pd.DataFrame(shared, columns=["the baseline", "the candidate", "weight"])
         weights = table.pop("weight")
         first, second = np.average(table, axis=0, weights=weights).tolist()
+        if metric.name in old.overall.keys() & new.overall:  # The protocol does not take the mean.
+            first, second = old.overall[metric.name], new.overall[metric.name]
+            if new.sequences.keys() - old.sequences.keys():
+                raise InputError(f"{metric.title} is of the whole dataset, so both sides need the same sequences")
         passed = _drop(first, second, metric) <= limits.max_drop + _ROUNDING
         detail = f"on {len(table)} sequences; may worsen by {limits.max_drop:g}"
         comparison.checks.insert(0, Check("mean", metric.title, passed, first, second, detail))

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from vtbench.data.sequence import sequence_key
 from vtbench.io.reading import read_json, validate
 from vtbench.io.writing import write_text
+from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.user_code import Code, is_adapter_key
 from vtbench.scoring.scored import ScoredTrack, Scoring, score_datasets
 from vtbench.scoring.timing import measure
@@ -54,7 +55,11 @@ class TrackerScores(BaseModel):
     sequences: dict[str, SequenceScores]
     failures: dict[str, str] = {}
     code: Code = {}
-    stale: str | None = Field(None, exclude=True)
+    overall: dict[str, Finite] = {}
+    """The metrics that the protocol does not take as the mean over sequences."""
+    outdated: int = Field(0, exclude=True)
+    """How many results are of another version of the tracker, and so have no score."""
+    stale: str | None = None
     """Why a run has found the results stale, if it has not replaced them."""
 
 
@@ -65,9 +70,9 @@ class Snapshot(BaseModel):
     """Whether one tracker was asked for by name."""
 
     @classmethod
-    def load(cls, text: str, protocol: str | None, sources: Sources) -> "Snapshot":
+    def load(cls, text: str, protocol: Protocol | None, sources: Sources) -> "Snapshot":
         """From a run folder or a baseline file, each optionally followed by `:TRACKER`."""
-        path, names = _split(text)
+        path, names = split_side(text)
         if path.is_file():
             check_version(data := read_json(path), path)
             entries = validate(cls, data, f"{path}: not a baseline file").entries
@@ -84,10 +89,13 @@ class Snapshot(BaseModel):
         for entry in self.entries:
             if entry.failures or not entry.sequences:
                 raise InputError(f"{entry.tracker} has failed sequences or no scores, so it cannot be a baseline")
+            if entry.outdated:
+                raise InputError(f"{entry.tracker} has {entry.outdated} results of another version; run with --update")
         write_text(path, self.model_dump_json(indent=1) + "\n")
 
 
-def _split(text: str) -> tuple[Path, list[str]]:
+def split_side(text: str) -> tuple[Path, list[str]]:
+    """The path, and the tracker if one is named after it. Both may hold colons."""
     for end in [len(text), *(index for index, sign in enumerate(text) if sign == ":")]:
         if end and Path(text[:end]).exists():
             return Path(text[:end]), [text[end + 1 :]] if end < len(text) else []
@@ -102,7 +110,9 @@ def _entry(scoring: Scoring, results: TrackerResults) -> TrackerScores:
     sequences = {}
     for (subset, name), row in scoring.scores.of(results.label).to_dict("index").items():
         key = sequence_key(subset, name)
-        percents = {s.track.object: np.round(100 * s.values[scoring.protocol.overlap]) for s in tracks[key]}
+        percents = {
+            s.track.object: np.round(100 * np.nan_to_num(s.values[scoring.protocol.overlap])) for s in tracks[key]
+        }
         sequences[key] = SequenceScores(
             annotations=scoring.infos[key].annotations[:16],
             pixels=signature.content if (signature := results.records[key].info.frames) else None,
@@ -113,14 +123,18 @@ def _entry(scoring: Scoring, results: TrackerResults) -> TrackerScores:
             names={s.track.object: s.track.names[s.rows] for s in tracks[key]},
         )
     timed = measure(list(results.records.values()))
+    index, metrics = scoring.scores.of(results.label).index, scoring.protocol.metrics
+    overall = {metric.name: scoring.scores.overall(results.label, metric, index) for metric in metrics}
     return TrackerScores(
         tracker=results.label,
         dataset=scoring.dataset,
-        protocol=scoring.protocol.name,
+        protocol=scoring.protocol.label,
         settings=results.manifest.settings,
         speed=Speed(**timed, peak_bytes=timed["peak_gpu_bytes"] or timed["peak_host_bytes"]) if timed else None,
         sequences=sequences,
         code={key: digest for key, digest in results.manifest.code.items() if digest and not is_adapter_key(key)},
+        overall={name: value for name, value in overall.items() if not np.isnan(value)},
+        outdated=len(results.outdated),
         stale=results.folder.why_stale(),
         failures={key: cause for tracker, key, cause in scoring.failures if tracker == results.label},
     )

@@ -14,6 +14,7 @@ from pydantic import Field
 from vtbench.data.frames import Rotation
 from vtbench.data.sequence import PromptKind, Sequence, sequence_key
 from vtbench.io.finding import subfolders
+from vtbench.plugins.base import Plugin
 from vtbench.plugins.options import Options
 from vtbench.support.errors import InputError
 
@@ -36,8 +37,8 @@ class Entry:
         return sequence_key(self.subset, self.name)
 
 
-class Dataset(ABC):
-    """A reader. The registry calls the class without arguments, then sets `options` and `root`."""
+class Dataset(Plugin, ABC):
+    """A reader. `self.options` and `self.root` are there from the constructor on."""
 
     Options: ClassVar[type[Options]] = DatasetOptions
     protocols: tuple[str, ...]
@@ -50,13 +51,7 @@ class Dataset(ABC):
     """Where to get the data by hand."""
     generated: ClassVar[bool] = False
 
-    name: str
-    options: Any
     root: Path
-
-    @property
-    def label(self) -> str:
-        return self.options.label(self.name)
 
     @abstractmethod
     def scan(self) -> list[Entry]:
@@ -92,11 +87,10 @@ class Dataset(ABC):
         if not self.root.is_dir():
             return None
         for folder in [self.root.resolve().parent, *subfolders(self.root)[:50]]:
-            other = type(self)()
-            other.name, other.options, other.root = self.name, self.options, folder
             try:
-                if any(entry.location is not None for entry in other.scan()):
-                    return f"It is one level away: use --data-root '{folder}'"
+                with self.create(self.name, dict(self.options), root=folder) as other:
+                    if any(entry.location is not None for entry in other.scan()):
+                        return f"It is one level away: use --data-root '{folder}'"
             except (InputError, OSError):
                 continue
         return None

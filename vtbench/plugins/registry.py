@@ -1,4 +1,4 @@
-"""Finds trackers, datasets and trainers through entry points, and loads each only when it is used."""
+"""Finds plugins through entry points, and loads each only when it is used."""
 
 import os
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from vtbench.plugins.user_code import ADAPTERS
 from vtbench.plugins.workspace import Workspace, within
 from vtbench.support.errors import InputError, explain
 
-Kind = Literal["tracker", "dataset", "trainer"]
+Kind = Literal["tracker", "dataset", "protocol", "trainer"]
 
 
 @cache
@@ -49,12 +49,25 @@ def _subclass(found: Any, kind: Kind, name: str, base: type) -> Any:
     return found
 
 
-def instantiate(cls: type, name: str, values: dict[str, Any]) -> Any:
-    options = cls.Options.parse(name, values)  # type: ignore[attr-defined]
-    with explain(f"{name} cannot be created"):
-        instance = cls()
-    instance.name, instance.options = name, options
-    return instance
+def plugin_in_file(kind: Kind, name: str, base: type) -> Any:
+    """The class that `file.py:Class` names."""
+    file, attribute = _file_and_class(name)
+    return _class_in(Workspace(file), file, attribute, kind, base)
+
+
+def _file_and_class(name: str) -> tuple[Path, str]:
+    file, _, attribute = name.rpartition(":")
+    if not Path(file).expanduser().is_file():
+        raise InputError(f"{file}: does not exist")
+    return Path(file).expanduser().resolve(), attribute
+
+
+def _class_in(workspace: Workspace, file: Path, name: str, kind: Kind, base: type) -> Any:
+    with explain(f"{file.name} cannot be loaded"):
+        module = workspace.import_script()
+    if not hasattr(module, name):
+        raise InputError(f"{file} has no class {name}")
+    return _subclass(getattr(module, name), kind, name, base)
 
 
 @dataclass(frozen=True)
@@ -70,10 +83,7 @@ class Origin:
         """From a registered name, or from `file.py:Class`."""
         if ".py:" not in name:
             return cls(_entry_point("tracker", name).module.partition(".")[0], name.lower())
-        file, _, attribute = name.rpartition(":")
-        if not Path(file).expanduser().is_file():
-            raise InputError(f"{file}: the tracker's file does not exist")
-        return cls(Path(file).expanduser().resolve(), attribute)
+        return cls(*_file_and_class(name))
 
     @property
     def built_in(self) -> bool:
@@ -88,19 +98,13 @@ class Origin:
             with within(workspace):
                 return plugin("tracker", self.name, BaseTracker)
         assert workspace
-        with explain("it cannot be loaded"):
-            module = workspace.import_script()
-        if not hasattr(module, self.name):
-            raise InputError(f"{self.place} has no class {self.name}")
-        return _subclass(getattr(module, self.name), "tracker", self.name, BaseTracker)
+        return _class_in(workspace, self.place, self.name, "tracker", BaseTracker)
 
     def create(self, values: dict[str, Any], runtime: Runtime, workspace: Workspace | None) -> BaseTracker:
         """The tracker with its options checked, but its model not loaded."""
         cls = self.load_class(workspace)
         with within(workspace):
-            tracker = instantiate(cls, self.name, values)
-        tracker.runtime = runtime
-        return tracker
+            return cls.create(self.name, values, runtime=runtime)
 
 
 def label_today(name: str, options: dict[str, Any]) -> str | None:
@@ -116,7 +120,7 @@ def label_today(name: str, options: dict[str, Any]) -> str | None:
 
 def open_dataset(spec: Spec | str, root: os.PathLike[str] | str | None = None) -> Dataset:
     spec = Spec.parse(spec) if isinstance(spec, str) else spec
-    dataset = instantiate(plugin("dataset", spec.name, Dataset), spec.name.lower(), spec.values)
+    name = spec.name.lower()
     # Absolute, since frames are read on threads while a tracker may be in another directory.
-    dataset.root = (default_root(dataset.name) if root is None else Path(root).expanduser()).absolute()
-    return dataset
+    folder = (default_root(name) if root is None else Path(root).expanduser()).absolute()
+    return plugin("dataset", spec.name, Dataset).create(name, spec.values, root=folder)

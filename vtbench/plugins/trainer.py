@@ -2,22 +2,19 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING
 
 from vtbench.data.sequence import Sequence
-from vtbench.plugins.options import Options
+from vtbench.plugins.base import Plugin
 from vtbench.plugins.runtime import Runtime
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Trainer(ABC):
-    """Registered in the entry-point group `vtbench.trainers`. The command sets `options` and `runtime`."""
+class Trainer(Plugin, ABC):
+    """Registered in the entry-point group `vtbench.trainers`. It has `self.options` and `self.runtime`."""
 
-    Options: ClassVar[type[Options]] = Options
-    name: str
-    options: Any
     runtime: Runtime
 
     @abstractmethod

@@ -89,7 +89,7 @@ def curves(scoring: Scoring) -> pd.DataFrame:
                 if s.tracker == tracker and (tracker, s.info.subset, s.info.sequence) in common
             ]
             if own:
-                weights = [len(scored.rows) if scoring.protocol.pooled else 1 for scored in own]
+                weights = [len(scored.rows) if scoring.protocol.weighted_by_frames else 1 for scored in own]
                 shares = np.average([curve(scored.values[curve.column]) for scored in own], 0, weights)
                 rows += [(tracker, curve.title, *point) for point in zip(curve.thresholds, shares, strict=True)]
     return pd.DataFrame(rows, columns=["tracker", "curve", "threshold", "share"])

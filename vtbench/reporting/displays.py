@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 
 from vtbench.plugins.options import spell
+from vtbench.plugins.protocol import Metric
 from vtbench.reporting import published
 from vtbench.reporting.breakdowns import BREAKS_BELOW
 from vtbench.reporting.section import Section
 from vtbench.reporting.tables import Display, Number
 from vtbench.scoring.losses import CAUSES, LOST_BELOW
-from vtbench.scoring.protocols import Metric, get_protocol
+from vtbench.scoring.rules import get_protocol
 from vtbench.scoring.scores import STATISTICS, Scores
 from vtbench.scoring.statistics import MIN_SEQUENCES, sequences_needed
 from vtbench.scoring.timing import MODES
@@ -29,7 +30,7 @@ def displays(section: Section) -> list[Display]:
     counts = sorted({coverage["sequences"] for coverage in coverages})
     span = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
     whole = "" if all(coverage["complete"] for coverage in coverages) else "incomplete: "
-    context = f"{scores.dataset}, protocol {scores.protocol.name}, {whole}{span} of {scores.listed} sequences"
+    context = f"{scores.dataset}, protocol {scores.protocol.label}, {whole}{span} of {scores.listed} sequences"
     found = [replace(item, title=f"{item.title} ({context})") for item in _all(section) if item.rows]
     means = [_published_means(section, dataset) for dataset in section.published_means]
     return found[:1] + means + found[1:] if section.scoring else found + means
@@ -55,10 +56,6 @@ def _all(section: Section) -> Iterator[Display]:
         yield _timing(scores, tables.timing)
         yield _speed(scores, tables.speed)
         yield _provenance(section)
-
-
-def shown(scores: Scores, tracker: str) -> str:
-    return f"{tracker} (oracle)" if tracker in scores.oracles else tracker
 
 
 def _numbers(scores: Scores, values: pd.Series, metric: Metric) -> list[Number]:
@@ -90,7 +87,7 @@ def _summary(name: str, title: str, scores: Scores, notes: list[str]) -> Display
         for tracker, (least, most, *middles) in zip(scores.trackers, zip(*columns, strict=True), strict=True):
             marked = [replace(number, best=number.best and scores.common is scores) for number in middles]
             cells = [Number(least.value), Number(most.value), *marked, _interval(*part.loc[tracker, ["low", "high"]])]
-            rows.append([metric.title, shown(scores, tracker), *cells, _coverage(scores, tracker)])
+            rows.append([metric.title, scores.shown(tracker), *cells, _coverage(scores, tracker)])
     return Display(name, title, ["metric", "tracker", *STATISTICS, "95% interval", "sequences"], rows, notes)
 
 
@@ -99,7 +96,7 @@ def _published_means(section: Section, dataset: str) -> Display:
     table = section.published_means[dataset].set_index("tracker")
     if section.scoring:
         own = section.scores.summary.pivot(index="tracker", columns="metric", values="mean")
-        table = pd.concat([own.rename(index=lambda tracker: shown(section.scores, tracker)), table])
+        table = pd.concat([own.rename(index=lambda tracker: section.scores.shown(tracker)), table])
     rows = [[tracker, *(Number(row[metric.name]) for metric in metrics)] for tracker, row in table.iterrows()]
     title, head = f"Published means ({dataset}, protocol sltnet)", ["method", *(metric.title for metric in metrics)]
     return Display(f"published-{dataset}", title, head, rows, [published.CAMOUFLAGE_CREDIT])
@@ -108,8 +105,8 @@ def _published_means(section: Section, dataset: str) -> Display:
 def _pairs(scores: Scores) -> Display:
     rows = [
         [
-            shown(scores, pair.first),
-            shown(scores, pair.second),
+            scores.shown(pair.first),
+            scores.shown(pair.second),
             Number(pair.difference, "+.3f"),
             _interval(pair.low, pair.high),
             Number(pair.mean_p),
@@ -135,7 +132,7 @@ def _pairs(scores: Scores) -> Display:
 def _ranking(scores: Scores, subsets: pd.DataFrame) -> Display:
     rows = []
     for subset, part in subsets[subsets["metric"] == scores.metric.name].groupby("subset", sort=False):
-        places = [" = ".join(shown(scores, t) for t in tied["tracker"]) for _, tied in part.groupby("rank")]
+        places = [" = ".join(scores.shown(t) for t in tied["tracker"]) for _, tied in part.groupby("rank")]
         if len(part) > 1:
             rows.append([subset, Number(part["sequences"].iloc[0], "d"), " > ".join(places)])
     return Display("ranking", f"Ranking by mean {scores.metric.title}", ["subset", "sequences", "best to worst"], rows)
@@ -146,16 +143,14 @@ def _repeats(scores: Scores) -> Display:
     if "repeats" in scores.objects:
         columns = ["repeat_min", scores.metric.name, "repeat_max", "repeat_std"]
         for tracker, part in scores.objects.groupby("tracker", sort=False):
-            rows.append(
-                [shown(scores, tracker), Number(part["repeats"].max(), "d"), *map(Number, part[columns].mean())]
-            )
+            rows.append([scores.shown(tracker), Number(part["repeats"].max(), "d"), *map(Number, part[columns].mean())])
     head = ["tracker", "repeats", "worst", "mean", "best", "standard deviation"]
     note = "Each is taken over an object's repeats, then averaged over the objects."
     return Display("repeats", f"Spread of {scores.metric.title} over starts", head, rows, [note])
 
 
 def _by_tracker(scores: Scores) -> list[str]:
-    return [shown(scores, tracker) for tracker in scores.trackers]
+    return [scores.shown(tracker) for tracker in scores.trackers]
 
 
 def _breakdown(scores: Scores, name: str, group: str, table: pd.DataFrame) -> Display:
@@ -190,7 +185,7 @@ def _losses(scores: Scores, losses: pd.DataFrame) -> Display:
         lost = part.dropna(subset="first_failure")["frames_to_recover"]
         counts = [*part[["frames", *CAUSES]].sum(), len(lost), lost.count()]
         recovery = Number(lost.dropna().median(), "g")
-        rows.append([shown(scores, tracker), *(Number(count, "d") for count in counts), recovery])
+        rows.append([scores.shown(tracker), *(Number(count, "d") for count in counts), recovery])
     causes = [cause.replace("_", " ") for cause in CAUSES]
     head = ["tracker", "frames", *causes, "objects lost", "recovered", "median frames to recover"]
     note = (
@@ -203,7 +198,7 @@ def _losses(scores: Scores, losses: pd.DataFrame) -> Display:
 def _timing(scores: Scores, timing: pd.DataFrame) -> Display:
     rows = [
         [
-            shown(scores, r.tracker),
+            scores.shown(r.tracker),
             r.subset,
             Number(r.frames, "d"),
             Number(r.seconds, ".2f"),
@@ -232,7 +227,7 @@ def _speed(scores: Scores, speed: pd.DataFrame) -> Display:
         "peak_gpu_bytes": "GPU GB",
     }
     rows = [
-        [shown(scores, row["tracker"]), *(Number(row[name], ".1f") for name in columns)]
+        [scores.shown(row["tracker"]), *(Number(row[name], ".1f") for name in columns)]
         for _, row in speed.assign(**sizes).iterrows()
     ]
     precisions = ", ".join(speed["precision"].dropna().unique())
@@ -250,7 +245,7 @@ def _provenance(section: Section) -> Display:
         versions = {f"{name} {version}" for r in results.records.values() for name, version in r.info.versions.items()}
         rows.append(
             [
-                shown(section.scores, results.label),
+                section.scores.shown(results.label),
                 settings.adapter_version,
                 (settings.weights or "-")[:12],
                 settings.prompt or "-",

@@ -14,7 +14,6 @@ import pandas as pd
 from vtbench import __version__
 from vtbench.data.sequence import sequence_key
 from vtbench.io.writing import atomic
-from vtbench.reporting.displays import shown
 from vtbench.reporting.overlap_series import Series
 from vtbench.reporting.plots import Plot
 from vtbench.reporting.section import Section
@@ -51,7 +50,7 @@ def write_page(chapters: list[Chapter], styles: Styles, path: Path) -> None:
     parts = [(chapter, _heat_map(chapter), _details(chapter)) for chapter in chapters]
     template = environment.get_template("page.html")
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(template.generate(parts=parts, styles=styles, shown=shown, version=__version__))
+        file.writelines(template.generate(parts=parts, styles=styles, version=__version__))
 
 
 def _heat(value: float) -> str:

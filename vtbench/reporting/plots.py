@@ -11,13 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from vtbench.data import boxes
+from vtbench.plugins.protocol import Metric
 from vtbench.reporting.breakdowns import BREAKS_BELOW
-from vtbench.reporting.displays import shown
 from vtbench.reporting.figures import WIDTH, legend, line, panels, short
 from vtbench.reporting.overlap_series import Series
 from vtbench.reporting.section import Section
 from vtbench.reporting.styles import Styles
-from vtbench.scoring.protocols import Metric
 from vtbench.scoring.scores import SEQUENCE, Scores
 
 _UNIT_RANGE = (-0.03, 1.03)
@@ -84,7 +83,7 @@ def _objects(scores: Scores) -> pd.DataFrame:
 
 
 def _names(scores: Scores) -> dict[str, str]:
-    return {tracker: shown(scores, tracker) for tracker in scores.trackers}
+    return {tracker: scores.shown(tracker) for tracker in scores.trackers}
 
 
 def box_plot(scores: Scores, metric: Metric, styles: Styles) -> Figure:
@@ -156,7 +155,7 @@ def accuracy_speed(scores: Scores, speed: pd.DataFrame, styles: Styles) -> Figur
     )
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if limits[1] < 300 * limits[0] else (1,)))
     axes.xaxis.set(major_formatter=StrMethodFormatter("{x:,.10g}"), minor_formatter=NullFormatter())
-    legend(figure, {tracker: shown(scores, tracker) for tracker in speed["tracker"]}, styles)
+    legend(figure, {tracker: scores.shown(tracker) for tracker in speed["tracker"]}, styles)
     return figure
 
 

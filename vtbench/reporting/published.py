@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vtbench.scoring.protocols import get_protocol
+from vtbench.scoring.rules import get_protocol
 from vtbench.scoring.scores import SEQUENCE, Scores
 
 MARK = " (published)"
@@ -25,7 +25,7 @@ def fmox_scores() -> Scores:
     wide = _read("fmox")
     rows = pd.wide_to_long(wide, ["iou", "dice"], SEQUENCE, "tracker", sep="_", suffix=r"\w+").reset_index()
     unknown = dict.fromkeys(["frames", "area", "motion"], np.nan)
-    rows = rows.assign(tracker=rows["tracker"] + MARK, object=1, repeat=0, partial=False, **unknown)
+    rows = rows.assign(tracker=rows["tracker"] + MARK, object=1, partial=False, **unknown)
     return Scores("fmox", get_protocol("fmox"), rows, list(rows["tracker"].unique()), len(wide))
 
 
@@ -51,7 +51,7 @@ def obstacle(scores: Scores) -> str | None:
     protocol = PROTOCOLS.get(scores.dataset)
     if protocol is None:
         return f"there are published figures for {', '.join(PROTOCOLS)} only"
-    if protocol != scores.protocol.name:
+    if protocol != scores.protocol.label:
         return f"they were scored by another protocol; give --protocol {protocol}"
     if scores.dataset == "fmox":
         return None if len(fmox_beside(scores).rows) else "the run has none of the paper's sequences whole"

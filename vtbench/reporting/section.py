@@ -94,8 +94,9 @@ class Section:
 
 
 def _score_tables(scores: Scores) -> Tables:
-    sequences = scores.objects.drop(columns="weight").assign(protocol=scores.protocol.name)
+    sequences = scores.objects.drop(columns="weight").assign(protocol=scores.protocol.label)
     sequences["oracle"] = sequences["tracker"].isin(scores.oracles)
+    sequences["offline"] = sequences["tracker"].isin(scores.offline)
     sequences.insert(sequences.columns.get_loc("partial"), "object", sequences.pop("object"))
     order = sequences["tracker"].map(scores.trackers.index).argsort(kind="stable")
     return Tables(
@@ -133,6 +134,10 @@ def _notes(scoring: Scoring) -> list[str]:
     """What a reader must know to read the scores rightly."""
     scores = scoring.scores
     notes = [note for results in scoring.results for note in _notes_on_age(results)]
+    if scoring.protocol.plans_starts:
+        notes.append(
+            "The protocol has planned the starts. Lost frames and overlaps by frame are of each object's first."
+        )
     if scores.unscorable:
         notes.append(f"Tracked, but without a labelled frame to score: {scores.unscorable} of the sequences.")
     if scores.common is not scores:

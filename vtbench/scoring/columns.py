@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from vtbench.data import boxes
+from vtbench.scoring.measures import MEASURES
 from vtbench.scoring.trajectory import trajectory_iou
 from vtbench.store.record import Info, Track
 
@@ -31,8 +32,7 @@ def _dice(iou: np.ndarray) -> np.ndarray:
 
 def _trajectory(track: Track, info: Info) -> np.ndarray:
     values, visible = np.zeros(len(track.frames)), boxes.present(track.truth)
-    samples = 12 if "-12" in info.sequence else 8  # TbD's names end in the high-speed frames an exposure spans.
-    values[visible] = trajectory_iou(track.boxes[visible], track.truth[visible], samples)
+    values[visible] = trajectory_iou(track.boxes[visible], track.truth[visible], info.exposure_samples)
     return values
 
 
@@ -47,6 +47,17 @@ _DERIVED: dict[str, Callable[[Track, Info], np.ndarray]] = {
     "jf": lambda track, _: (track.measures["j"] + track.measures["f"]) / 2,
     "visible_overlap": lambda track, _: np.where(boxes.present(track.truth), track.measures["overlap"], np.nan),
 }
+
+
+_DERIVED_FROM = {"best_dice": "best_iou", "jf": "j", "visible_overlap": "overlap"}
+"""The derived columns that need a measured one."""
+COLUMNS = {*_DERIVED, *(name for measure in MEASURES.values() for name in measure.columns)}
+
+
+def measure_of(name: str) -> str | None:
+    """The stored measure that a column needs, if any."""
+    measured = _DERIVED_FROM.get(name, name)
+    return next((key for key, measure in MEASURES.items() if measured in measure.columns), None)
 
 
 def column(name: str, track: Track, info: Info) -> np.ndarray:

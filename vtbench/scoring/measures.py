@@ -61,7 +61,7 @@ def _camouflage(pair: _Pair) -> tuple[float, ...]:
 
 def submits_masks(info: Info) -> bool:
     """Whether a VOT result is its masks. Where the truth is boxes or polygons, a tracker of ours submits its box."""
-    return info.truth == "masks" or info.timing is None
+    return info.truth == "masks" or info.imported
 
 
 def _vot(pair: _Pair) -> tuple[float, ...]:

@@ -1,30 +1,37 @@
 """Scores by sequence, and the ways to sum them up."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from vtbench.scoring.protocols import Metric, Protocol
+from vtbench.plugins.protocol import Metric, Protocol
 from vtbench.scoring.statistics import compare_pairs, intervals
 
 SEQUENCE = ["subset", "sequence"]
-ROW_COLUMNS = ["tracker", *SEQUENCE, "object", "repeat", "frames", "partial", "area", "motion"]
+OBJECT = ["tracker", *SEQUENCE, "object"]
+SPREAD_COLUMNS = ["repeats", "repeat_min", "repeat_max", "repeat_std"]
 STATISTICS = ["min", "max", "mean", "median"]
 
 
 @dataclass
 class Scores:
+    """A table of scores by object. It comes from a `Scoring`, or from a paper."""
+
     dataset: str
     protocol: Protocol
     rows: pd.DataFrame
-    """`ROW_COLUMNS` and the metrics, for each tracker, object and repeat."""
+    """The metrics and some facts, for each tracker and object."""
     trackers: list[str]
     listed: int
     """How many sequences the whole dataset has."""
     failed: dict[str, int] = field(default_factory=dict)
     oracles: set[str] = field(default_factory=set)
+    offline: set[str] = field(default_factory=set)
+    overall: Callable[[str, Metric, pd.Index], float] = lambda *_: np.nan
+    """A tracker's score on some sequences where the protocol does not take the mean, else NaN."""
     unscorable: int = 0
     """Sequences that were tracked, but have no frame to score."""
 
@@ -32,17 +39,16 @@ class Scores:
     def metric(self) -> Metric:
         return self.protocol.metrics[0]
 
+    def shown(self, tracker: str) -> str:
+        """A tracker's label for people, which says if it has seen the truth or later frames."""
+        marks = [mark for mark, marked in (("oracle", self.oracles), ("offline", self.offline)) if tracker in marked]
+        return f"{tracker} ({', '.join(marks)})" if marks else tracker
+
     @cached_property
     def objects(self) -> pd.DataFrame:
-        """A row for each tracker and object. Repeats are averaged, so that they do not count as more sequences."""
-        groups = self.rows.groupby(["tracker", *SEQUENCE, "object"], sort=False)
-        how = {"frames": "first", **{metric.name: "mean" for metric in self.protocol.metrics}}
-        table = groups.agg(how | {"partial": "any", "area": "first", "motion": "first"})
-        table["weight"] = table["frames"] if self.protocol.pooled else 1
-        if self.rows["repeat"].any():
-            spread = groups[self.metric.name].agg(["count", "min", "max", "std"])
-            table[["repeats", "repeat_min", "repeat_max", "repeat_std"]] = spread
-        return table.reset_index()
+        """The rows, each with its `weight` in the protocol's means."""
+        weights = self.rows["frames"] if self.protocol.weighted_by_frames else 1
+        return self.rows.assign(weight=weights).reset_index(drop=True)
 
     @cached_property
     def sequences(self) -> pd.DataFrame:
@@ -105,11 +111,14 @@ class Scores:
         rows = []
         for tracker in self.trackers:
             objects = self.objects[self.objects["tracker"] == tracker]
-            facts = self.coverage(tracker) | {"oracle": tracker in self.oracles, "protocol": self.protocol.name}
-            for name in names:
+            facts = self.coverage(tracker) | {"oracle": tracker in self.oracles, "protocol": self.protocol.label}
+            for metric in self.protocol.metrics:
                 low, high = next(spans)
-                head = {"tracker": tracker, "dataset": self.dataset, "metric": name}
-                rows.append(head | statistics(objects, name) | {"low": low, "high": high} | facts)
+                numbers = statistics(objects, metric.name) | {"low": low, "high": high}
+                if not np.isnan(overall := self.overall(tracker, metric, self.of(tracker).index)):
+                    numbers |= {"mean": overall, "low": np.nan, "high": np.nan}
+                head = {"tracker": tracker, "dataset": self.dataset, "metric": metric.name}
+                rows.append(head | numbers | facts | {"offline": tracker in self.offline})
         return pd.DataFrame(rows)
 
     def grouped(self, groups: pd.Series, name: str) -> pd.DataFrame:

@@ -8,6 +8,8 @@ __version__ = "0.2.0"
 _HOMES = {
     "Dataset": "plugins.dataset",
     "Entry": "plugins.dataset",
+    "Metric": "plugins.protocol",
+    "Protocol": "plugins.protocol",
     "InputError": "support.errors",
     "Options": "plugins.options",
     "Prediction": "plugins.tracker",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from vtbench.data.sequence import Sequence, Target
+from vtbench.data.sequence import EXPOSURE_SAMPLES, Sequence, Target
 from vtbench.io.download import Archive, fetch, install
 from vtbench.io.finding import IMAGE_SUFFIXES, find, images_in
 from vtbench.io.labels.fmox_json import ClipBoxes, read_fmox
@@ -64,7 +64,9 @@ class Fmox(Dataset):
                 target.annotated[index] = True
                 if others:
                     target.other_boxes[index] = others
-        return Sequence(entry.name, frames, [target], "boxes", entry.subset)
+        # Some of TbD's names end in the number of high-speed frames that an exposure spans.
+        samples = 12 if "-12" in entry.name else EXPOSURE_SAMPLES
+        return Sequence(entry.name, frames, [target], "boxes", entry.subset, exposure_samples=samples)
 
     def download(self) -> None:
         url = self.options.address(ANNOTATIONS_URL)

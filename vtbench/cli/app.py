@@ -82,6 +82,7 @@ def run(
     ] = None,
     model: Annotated[str | None, Option(help="Sets model= on every tracker that has it.")] = None,
     image_size: Annotated[int | None, Option(help="Sets image_size= on every tracker that has it.")] = None,
+    protocol: p.ProtocolName = None,
     prompt: Annotated[str | None, Option(help="box or mask. Default: the dataset's.")] = None,
     starts: Annotated[int, Option(help="Repeats of each object, from ever later frames.")] = 1,
     jitter: Annotated[float, Option(help="Perturb the prompt boxes by up to this share of their size.")] = 0,

@@ -8,10 +8,11 @@ import pandas as pd
 from vtbench.commands.common import PathLike
 from vtbench.gate import outputs
 from vtbench.gate.checks import Limits, judge
-from vtbench.gate.snapshot import Snapshot
+from vtbench.gate.snapshot import Snapshot, split_side
 from vtbench.io.writing import write_text
+from vtbench.plugins.protocol import Protocol
 from vtbench.reporting.tables import Tables
-from vtbench.scoring.protocols import get_protocol
+from vtbench.scoring.rules import get_protocol
 from vtbench.store.results import Sources
 from vtbench.support.console import say
 from vtbench.support.errors import InputError
@@ -47,8 +48,9 @@ def compare(
     if data_root and _is_baseline_file(baseline) and _is_baseline_file(candidate):
         raise InputError("--data-root is for scoring a run folder anew, but both sides are baseline files")
     sources = Sources(Path(data_root) if data_root else None)
-    old, new = (_load(side, protocol, sources) for side in (baseline, candidate))
-    comparisons = judge(old, new, limits, metric)
+    named = get_protocol(protocol) if protocol else None
+    old, new = (_load(side, named, sources) for side in (baseline, candidate))
+    comparisons = judge(old, new, limits, metric, named)
     for name, path in files.items():
         write_text(path, outputs.TEXTS[name](comparisons))
     if echo:
@@ -66,24 +68,23 @@ def save_baseline(
     run: PathLike, path: PathLike, *, protocol: str | None = None, data_root: PathLike | None = None
 ) -> None:
     """Write the scores of a run, or of `RUN:TRACKER`, as a file that `compare` takes in its place."""
-    _load(run, protocol, Sources(Path(data_root) if data_root else None)).save(Path(path))
+    _load(run, get_protocol(protocol) if protocol else None, Sources(Path(data_root) if data_root else None)).save(
+        Path(path)
+    )
     say(f"Wrote the baseline {path}")
 
 
-def _load(side: PathLike, protocol: str | None, sources: Sources) -> Snapshot:
+def _load(side: PathLike, protocol: Protocol | None, sources: Sources) -> Snapshot:
     """A run folder is scored by `protocol`. A baseline file holds only scores, so it must have that one already."""
-    wanted = None if protocol is None else get_protocol(protocol).name
     snapshot = Snapshot.load(os.fspath(side), protocol, sources)
-    for entry in snapshot.entries:
-        if wanted not in (None, entry.protocol):
-            raise InputError(
-                f"{side}: the protocols differ: it was saved with {entry.protocol}, and --protocol asks for {wanted}. "
-                f"A baseline file cannot be scored anew; save it again from its run, with --protocol {wanted}"
-            )
+    if protocol and all(entry.protocol != protocol.label for entry in snapshot.entries):
+        saved, wanted = snapshot.entries[0].protocol, protocol.label
+        raise InputError(
+            f"{side}: the protocols differ: it was saved with {saved}, and --protocol asks for {wanted}. "
+            f"A baseline file cannot be scored anew; save it again from its run, with --protocol {wanted}"
+        )
     return snapshot
 
 
 def _is_baseline_file(side: PathLike) -> bool:
-    """With or without `:TRACKER` after it. Both the path and the tracker may hold colons."""
-    parts = os.fspath(side).split(":")
-    return any(Path(":".join(parts[:count])).is_file() for count in range(1, len(parts) + 1))
+    return split_side(os.fspath(side))[0].is_file()

@@ -12,10 +12,10 @@ from vtbench.data.sequence import Sequence
 from vtbench.plugins.dataset import Dataset, Entry
 from vtbench.plugins.registry import open_dataset
 from vtbench.reporting.tables import Display, Tables
-from vtbench.running.prompts import Prompting, plan_starts
 from vtbench.running.selection import default_prompt, lacking_frames
+from vtbench.running.starts import Prompting, plan_starts
 from vtbench.scoring.measures import check_truth
-from vtbench.scoring.protocols import applicable
+from vtbench.scoring.rules import applicable, measures_for
 from vtbench.support.console import progress_bar, say
 from vtbench.support.errors import InputError, describe
 from vtbench.support.machine import cores
@@ -63,8 +63,8 @@ def _problems(dataset: Dataset, entry: Entry) -> list[str]:
         problems += frame_problems
         for start in plan_starts(sequence, Prompting(kind=default_prompt(dataset, [sequence]))):
             if size:
-                start.prompt(size)
-        check_truth(sequence, [protocol.measure for protocol in applicable(dataset.protocols, [sequence.truth])])
+                start.prompt(size, len(sequence.frames))
+        check_truth(sequence, measures_for(applicable(dataset.protocols, [sequence.truth])))
     except (InputError, OSError) as error:
         problems.append(describe(error))
     return problems

@@ -34,6 +34,10 @@ def export(
     selected = select_results(Path(run), as_list(tracker), dataset)
     rows = []
     for results in selected:
+        if planner := results.manifest.planned_by:
+            raise InputError(
+                f"{run}: the formats hold one pass over a sequence, but {planner} has planned other starts"
+            )
         if not results.records or (results.failures and not allow_partial):
             raise InputError(
                 f"{run}: {results.label} has {len(results.records)} results and {len(results.failures)} failed "

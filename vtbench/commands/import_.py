@@ -14,11 +14,12 @@ from vtbench.exchange.catalogue import get_format
 from vtbench.io.archives import unpack
 from vtbench.io.names import slug
 from vtbench.plugins.dataset import Dataset
+from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.registry import open_dataset
 from vtbench.reporting.tables import Tables
 from vtbench.scoring.measures import add_measures
-from vtbench.scoring.protocols import Protocol, applicable, get_protocol
-from vtbench.store.folder import RESULTS, TrackerFolder
+from vtbench.scoring.rules import answered, applicable, counted, installed_protocol, measures_for
+from vtbench.store.folder import RESULTS
 from vtbench.store.manifest import Manifest, Settings
 from vtbench.store.places import label_for, relist
 from vtbench.store.record import Info, Record, Source
@@ -59,7 +60,7 @@ def import_(
         unpacked = Path(scratch) / slug(source.name)
         if is_zip := source.suffix.lower() == ".zip":
             unpack(source, unpacked, lambda parts: parts, str(source))
-        soft = get_protocol(data.protocols[0]).measure == "camouflage"
+        soft = "camouflage" in measures_for([installed_protocol(data.protocols[0])])
         reader = reading(unpacked if is_zip else source, [entry.key for entry in data.entries], soft=soft)
         sequences = _sequences(data, as_list(sequence), reader, source)
         with progress_bar("sequences") as bar:
@@ -79,7 +80,7 @@ def _store(
     run: Path, manifest: Manifest, sequences: list[Sequence], records: list[Record], *, overwrite: bool, whole: bool
 ) -> None:
     """Results can be imported in parts. But if a `whole` source differs from what is there, it is a new version."""
-    update = Update(TrackerFolder.of(run, manifest), manifest)
+    update = Update.of(run, manifest, home=None)
     stored = update.folder.intact_manifest()
     conflicts = stored.settings.differences(manifest.settings) if stored and update.folder.files() else []
     for sequence, record in zip(sequences, records, strict=True):
@@ -103,20 +104,20 @@ def _store(
 
 def _sequences(data: Dataset, patterns: list[str], reader: ResultReader, source: Path) -> list[Sequence]:
     selected = data.select(patterns)
-    answered = [entry for entry in selected if reader.has(entry.subset, entry.name)]
-    if not answered:
+    found = [entry for entry in selected if reader.has(entry.subset, entry.name)]
+    if not found:
         raise InputError(
             f"{source}: holds no results in this format for a sequence of {data.label}, such as {selected[0].name}"
         )
-    if len(answered) < len(selected):
-        say(f"{source} has results for {len(answered)} of the {len(selected)} sequences.")
-    return [data.read(entry) for entry in answered]
+    if len(found) < len(selected):
+        say(f"{source} has results for {len(found)} of the {len(selected)} sequences.")
+    return [data.read(entry) for entry in found]
 
 
 def _record(reader: ResultReader, sequence: Sequence, data: Dataset, *, allow_partial: bool) -> Record:
     tracks = blank_tracks(sequence)
     size = reader.fill(sequence, tracks)
-    record = Record(Info.of(sequence, "", Source.of(data), size, None), tracks)
+    record = Record(Info.of(sequence, "", Source.of(data), size, imported=True), tracks)
     protocols = applicable(data.protocols, [sequence.truth])
     gaps = [_unanswered(record, protocol, data.name) for protocol in protocols]
     if all(gaps) and not allow_partial:
@@ -124,7 +125,7 @@ def _record(reader: ResultReader, sequence: Sequence, data: Dataset, *, allow_pa
             f"{reader.path}: {sequence.name} has no result for {len(gaps[0])} scored frames, the first being "
             f"{gaps[0][0]}. Give --allow-partial to score the rest"
         )
-    add_measures(record, sequence, [protocol.measure for protocol in protocols])
+    add_measures(record, sequence, measures_for(protocols))
     return record
 
 
@@ -132,7 +133,7 @@ def _unanswered(record: Record, protocol: Protocol, dataset: str) -> list[str]:
     return [
         name
         for t in record.tracks
-        for name in t.names[protocol.counts(t, record.info, dataset) & ~protocol.answered(t)]
+        for name in t.names[counted(protocol, t, record.info, dataset) & ~answered(protocol, t)]
     ]
 
 

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from vtbench.commands.common import PathLike, as_list
 from vtbench.io.finding import subfolders
+from vtbench.plugins.protocol import Protocol
 from vtbench.reporting.displays import ESSENTIAL, IN_TERMINAL, displays
 from vtbench.reporting.published import PROTOCOLS
 from vtbench.reporting.section import Section
 from vtbench.reporting.tables import Tables, print_lines
+from vtbench.scoring.rules import get_protocol
 from vtbench.scoring.scored import score_datasets
 from vtbench.store.folder import RESULTS, find_runs
 from vtbench.store.results import Sources, read_results
@@ -32,22 +34,21 @@ def report(
     sources = Sources(Path(data_root) if data_root else None)
     if published and not given and not any(r.manifest.dataset in PROTOCOLS for r in read_results(subfolders(RESULTS))):
         return _deliver([Section.of_papers()], Path(out or RESULTS / "published"), sources, IN_TERMINAL if echo else ())
+    named = get_protocol(protocol) if protocol else None
     found = [run for folder in given or [RESULTS] for run in find_runs(folder)]
     parts = []
     for group in [found] if out or len(given) > 1 else [[run] for run in found]:
-        sections = [
-            Section.of(b, with_published=published) for b in score_datasets(read_results(group), protocol, sources)
-        ]
+        scorings = score_datasets(read_results(group), named, sources)
+        sections = [Section.of(scoring, with_published=published) for scoring in scorings]
         parts.append(_deliver(sections, Path(out or group[0] / "report"), sources, IN_TERMINAL if echo else ()))
     return Tables.joined(parts)
 
 
-def conclude(run: Path, datasets: list[str], *, write: bool, echo: bool) -> Tables:
+def conclude(run: Path, datasets: list[str], protocol: Protocol | None = None, *, write: bool, echo: bool) -> Tables:
     """How a command that has added to a run ends: with the report, and with the summary of its `datasets` printed."""
     sources = Sources()
-    sections = [
-        Section.of(scoring, with_published=False) for scoring in score_datasets(read_results([run]), None, sources)
-    ]
+    scorings = score_datasets(read_results([run]), protocol, sources)
+    sections = [Section.of(scoring, with_published=False) for scoring in scorings]
     return _deliver(sections, run / "report" if write else None, sources, ESSENTIAL if echo else (), datasets)
 
 

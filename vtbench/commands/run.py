@@ -18,6 +18,7 @@ from vtbench.running.ledger import Ledger, Redo, RunClock, mark_stale
 from vtbench.running.loading import Loader
 from vtbench.running.placement import Placement
 from vtbench.running.plan import TIMEOUT, Setup, Variant
+from vtbench.scoring.rules import get_protocol
 from vtbench.store.folder import RESULTS, locked
 from vtbench.store.places import label_for
 from vtbench.support.console import progress_bar, say, shows_tracebacks
@@ -39,6 +40,7 @@ def run(
     box: str | Iterable[Any] | None = None,
     model: str | None = None,
     image_size: int | None = None,
+    protocol: str | None = None,
     prompt: str | None = None,
     starts: int = 1,
     jitter: float = 0,
@@ -78,20 +80,25 @@ def run(
     shared = {key: value for key, value in {"model": model, "image_size": image_size}.items() if value is not None}
     setup = Setup(device, precision, compile, batch_size, isolate, timeout or TIMEOUT, debug)
     specs = _tracker_specs(tracker, shared)
-    datasets = open_datasets(_dataset_specs(dataset, box), as_list(data_root))
     with ExitStack() as stack:
+        datasets = [
+            stack.enter_context(item) for item in open_datasets(_dataset_specs(dataset, box), as_list(data_root))
+        ]
         cluster = stack.enter_context(connect(ray, device)) if ray else None
         placement = stack.enter_context(closing(Placement(setup, cluster)))
         from vtbench.commands.report import conclude  # Only now, so that pandas loads while the worker starts.
         from vtbench.reporting.tables import Tables
 
+        named = get_protocol(protocol) if protocol else None
         prompts = {"kind": prompt, "starts": starts, "jitter": jitter, "seed": seed}
-        inputs = read_inputs(datasets, as_list(sequence), prompts, shard=shard, allow_partial=allow_partial)
+        inputs = read_inputs(datasets, as_list(sequence), prompts, named, shard=shard, allow_partial=allow_partial)
         variants, faults = _describe(placement, specs, shared)
         failed = _leave_out(faults, inputs, out, stop=debug or not variants)
         _tell_of_unused(shared, variants)
         redo: Redo = "all" if overwrite else "stale" if update else "missing"
         ledgers = [_ledger(stack, source, inputs, variants, out, redo, isolate) for source in inputs]
+        if refusals := [reason for ledger in ledgers for reason in ledger.refusals]:
+            raise InputError(refusals[0])
         failed += _execute(placement, ledgers, clock, debug=debug)
     parts = []
     for folder in dict.fromkeys(ledger.folder for ledger in ledgers):
@@ -99,7 +106,7 @@ def run(
             say(f"Shard {shard} is done. When all are, run `vtbench report {folder}`.")
         elif not (debug and failed):
             labels = [ledger.label for ledger in ledgers if ledger.folder == folder]
-            parts.append(conclude(folder, labels, write=report, echo=echo))
+            parts.append(conclude(folder, labels, named, write=report, echo=echo))
     return Tables(Tables.joined(parts), failed=_table_of(failed))
 
 
@@ -209,7 +216,7 @@ def _ledger(
     """Also takes a lock on this work, which `stack` releases."""
     folder = _folder(source, out)
     others = [other.dataset for other in inputs if other is not source]
-    label = label_for(folder, source.dataset, source.sequences, others)
+    label = label_for(folder, source.dataset, source.sequences, others, source.planned_by)
     work = repr((label, sorted(variant.label for variant in variants), [item.key for item in source.sequences]))
     stack.enter_context(locked(folder, hashlib.sha256(work.encode(errors="replace")).hexdigest()[:16], timeout=0))
     return Ledger(folder, label, source, variants, redo, isolated=isolated)
@@ -226,8 +233,7 @@ def _execute(placement: Placement, ledgers: list[Ledger], clock: RunClock, *, de
         with closing(placement.run(jobs, lambda frames: bar.advance(task, frames))) as outcomes:
             for outcome in outcomes:
                 tracker, dataset, sequence = outcome.key
-                by_label[dataset].store(outcome, clock)
-                if isinstance(fault := outcome.result, Fault):
+                if fault := by_label[dataset].store(outcome, clock):
                     if debug or shows_tracebacks():
                         say(fault.traceback.rstrip())
                     say(f"{tracker} failed on {sequence}: {fault.cause}")

@@ -69,7 +69,8 @@ def show(
     if len({len(clip.frames) for clip in clips}) > 1:
         raise InputError(f"{run}: only some trackers have all frames of {key}; choose with --tracker")
     target = Path(out) if out else Path(run) / "show" / f"{slug(clips[0].name)}.mp4"
-    tracks = {label: [track for track in record.tracks if track.repeat == 0] for label, record in records.items()}
+    planned = owners[0].manifest.planned_by is not None  # Then each start has its own frames to show.
+    tracks = {label: [t for t in record.tracks if planned or t.repeat == 0] for label, record in records.items()}
     painter = _Painter(clips[0], tracks, assign([item.label for item in read_results([Path(run)])]), overlay, zoom)
     on_disk = clips[0].frames.on_disk()
     indices = [index for index in clips[0].span if on_disk[index]]

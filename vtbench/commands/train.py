@@ -7,7 +7,7 @@ from vtbench.commands.common import PathLike, as_list
 from vtbench.data.sequence import Sequence
 from vtbench.plugins.dataset import matches
 from vtbench.plugins.options import Spec
-from vtbench.plugins.registry import instantiate, open_dataset, plugin
+from vtbench.plugins.registry import open_dataset, plugin
 from vtbench.plugins.runtime import Runtime
 from vtbench.plugins.trainer import Trainer
 from vtbench.reporting.tables import Tables, write_csv
@@ -38,8 +38,7 @@ def train(
     """
     spec = Spec.parse(trainer)
     values = {key: value for key, value in options.items() if value is not None} | spec.values
-    worker = instantiate(plugin("trainer", spec.name, Trainer), spec.name.lower(), values)
-    worker.runtime = Runtime(device, precision)
+    worker = plugin("trainer", spec.name, Trainer).create(spec.name.lower(), values, runtime=Runtime(device, precision))
     if every < 1:
         raise InputError(f"--every must be 1 or more, not {every}")
     held_out, wanted = as_list(validate), as_list(sequence)
@@ -51,7 +50,7 @@ def train(
     if not training:
         raise InputError("no sequence is left to train on")
     folder = Path(out) if out else RESULTS / "training" / worker.name
-    with locked(folder, "training", timeout=0):
+    with worker, locked(folder, "training", timeout=0):
         log = worker.train(training, validation, folder, overwrite=overwrite)
     write_csv(log, folder / "log.csv")
     if len(log):

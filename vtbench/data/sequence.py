@@ -13,6 +13,8 @@ from vtbench.data.masks import Region
 
 PromptKind = Literal["box", "mask"]
 TruthKind = Literal["boxes", "masks", "none"]
+EXPOSURE_SAMPLES = 8
+"""As in the FMOX repository, for all but some of TbD's sequences."""
 
 
 @dataclass
@@ -77,6 +79,8 @@ class Sequence:
     attributes: tuple[str, ...] = ()
     factors: dict[str, float] = field(default_factory=dict)
     """What a generated sequence varies, and its level."""
+    exposure_samples: int = EXPOSURE_SAMPLES
+    """At how many moments of a frame's exposure trajectory IoU compares the positions."""
     content: str = ""
     """Tells the frames from others of the same name, where the labels alone would not."""
     partial: bool = False

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -63,19 +64,37 @@ class Observer:
     def ignore(self, file: Path | str) -> None:
         self._ignored.add(_absolute(file))
 
-    def opened(self, file: str, *, writing: bool) -> None:
-        """Code, settings and weights count. What is written during the run, or lies in a hidden cache, does not."""
-        if not file.lower().endswith(_CODE + _SETTINGS + _WEIGHTS):
+    def executed(self, file: str) -> None:
+        path = _absolute(file)
+        if is_users(file) and path.is_file() and not self._is_generated(path):
+            self.digest(path)
+
+    def opened(self, file: Path | str, *, writing: bool) -> None:
+        """Code, settings and weights count, also if they are looked for in vain. What the run writes does not."""
+        if not str(file).lower().endswith(_CODE + _SETTINGS + _WEIGHTS):
             return
         path = _absolute(file)
         if writing:
             self.ignore(path)
-        if path in self._ignored or not is_users(str(path)) or not path.is_file():
+        if path in self._ignored or not is_users(str(path)) or self._is_generated(path) or self._is_new(path):
             return
-        folders = set(path.parent.parts) - set((self.folder or Path.cwd()).parts)
-        written_in_this_run = self._began < path.stat().st_mtime <= time.time()
-        if not written_in_this_run and not any(name.startswith(".") for name in folders):
-            self.digest(path)
+        self.digest(path)
+
+    def _is_generated(self, path: Path) -> bool:
+        """Whether a library has made it: it lies in a hidden cache or a compiler's, or is a new temporary file."""
+        own = self.folder or Path.cwd()
+        folders = set(path.parent.parts) - set(own.parts)
+        if any(name.startswith((".", "torchinductor_")) for name in folders):
+            return True
+        return path.is_relative_to(tempfile.gettempdir()) and not path.is_relative_to(own) and self._is_new(path)
+
+    def _is_new(self, path: Path) -> bool:
+        return path.is_file() and self._began < path.stat().st_mtime <= time.time()
+
+
+def current_folder() -> Path | None:
+    """That of the user's tracker that is being called."""
+    return _current.folder if _current else None
 
 
 def _absolute(file: Path | str) -> Path:
@@ -99,6 +118,9 @@ class FreshLoader(SourceFileLoader):
 
 class _Finder:
     """Finds modules as Python does, but has the user's loaded by `FreshLoader`."""
+
+    observes = True
+    """Tells `user_code` to pass it by."""
 
     @classmethod
     def find_spec(cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
@@ -137,9 +159,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 def _observe(observer: Observer, event: str, arguments: tuple[Any, ...]) -> None:
     """The events and their arguments are those of https://docs.python.org/3/library/audit_events.html."""
     if event == "exec":
-        file = getattr(arguments[0], "co_filename", "<none>")
-        if is_users(file) and Path(file).is_file():
-            observer.digest(file)
+        observer.executed(getattr(arguments[0], "co_filename", "<none>"))
     elif event == "open":
         if not isinstance(arguments[0], int):
             observer.opened(os.fsdecode(arguments[0]), writing=bool(arguments[2] & _WRITING))
@@ -148,13 +168,16 @@ def _observe(observer: Observer, event: str, arguments: tuple[Any, ...]) -> None
         named = arguments[1] if event in ("import", "subprocess.Popen") else arguments[0]
         items = named if isinstance(named, list | tuple) else [named]
         texts = [os.fsdecode(item) for item in items if isinstance(item, str | bytes | os.PathLike)]
+        directory = Path(os.fsdecode(arguments[2] or ".")) if event == "subprocess.Popen" else Path()
         for word in {*texts, *" ".join(texts).split()}:
-            if word.endswith(_CODE) and len(word) < 255:  # Longer ones are no file names, and upset `stat`.
-                observer.opened(word, writing=False)
+            # Longer words are no file names, and upset `stat`.
+            if word.endswith(_CODE) and len(word) < 255 and (directory / word).is_file():
+                observer.opened(directory / word, writing=False)
 
 
 @cache
 def _install_hooks() -> None:
-    is_users(__file__)  # Its first call looks for packages, which it must not do from within a hook.
+    tempfile.gettempdir()
+    is_users(__file__)  # These first calls look around, which they must not do from within a hook.
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder)
     sys.addaudithook(_audit)

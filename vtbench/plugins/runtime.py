@@ -5,9 +5,12 @@ import sys
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from vtbench.plugins.observer import current_folder
+from vtbench.plugins.user_code import is_users
 from vtbench.support.errors import InputError
 from vtbench.support.machine import cpu_name
 
@@ -29,6 +32,7 @@ class Runtime:
         self._device, self._precision = device, precision
         self.compiled = compiled
         self._shared: dict[Hashable, Any] = {}
+        self._charges: list[Share] = []
 
     @cached_property
     def device(self) -> str:
@@ -64,10 +68,31 @@ class Runtime:
         return getattr(torch, self.precision)
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
-        """What `build` returns, built once for all trackers of this runtime that give the same key."""
+        """What `build` returns, built once for all trackers of this runtime that give the same key.
+
+        A key that a user's code gives counts only within its folder, as copies of a project may have other models.
+        """
+        key = self._scoped(key)
         if key not in self._shared:
             self._shared[key] = build()
         return self._shared[key]
+
+    def forget(self, key: Hashable) -> None:
+        """Let go of what `shared` has built. It is freed once no tracker holds it."""
+        self._shared.pop(self._scoped(key), None)
+
+    @staticmethod
+    def _scoped(key: Hashable) -> Hashable:
+        caller = sys._getframe(2).f_code.co_filename
+        return key, current_folder() if is_users(caller) else None
+
+    def charge(self, time: "Share") -> None:
+        """Add to the time of the current call: for work that it has found done already, and would have done alone."""
+        self._charges.append(time)
+
+    def take_charges(self) -> "list[Share]":
+        charges, self._charges = self._charges, []
+        return charges
 
     @contextmanager
     def placed(self) -> Iterator[None]:
@@ -162,3 +187,22 @@ class Stopwatch:
         start, end = self._events
         end.synchronize()
         return start.elapsed_time(end) / 1000
+
+
+class Timed(Protocol):
+    """Work whose time can be read, which on a GPU waits for its end."""
+
+    @property
+    def seconds(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class Share:
+    """One member's part of the time of a batch."""
+
+    whole: Timed
+    members: int
+
+    @property
+    def seconds(self) -> float:
+        return self.whole.seconds / self.members

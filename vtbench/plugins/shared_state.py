@@ -15,8 +15,11 @@ from vtbench.plugins.user_code import file_of, is_users
 
 # Bounds that keep a look at a large model or table down to milliseconds.
 _DEPTH = 8
+_ATTRIBUTE_DEPTH = 2
 _ITEMS = 2000
 _SAMPLES = 2**16
+_HOLDERS = ("argparse", "vtbench.plugins.tracker")
+"""Modules whose objects only hold the user's data: arguments, prompts and predictions."""
 
 _Summaries = dict[tuple[str, str], Hashable]
 """By file and variable."""
@@ -47,6 +50,15 @@ class SharedState:
 
     def _now(self) -> _Summaries:
         return {name: value for module in self._modules.values() for name, value in _summaries(module).items()}
+
+
+def attributes_summary(tracker: object) -> dict[str, Hashable]:
+    """A shallow look at a tracker's own attributes, which leaves out its models and its counters."""
+    return {
+        name: _summary(value, _ATTRIBUTE_DEPTH, set())
+        for name, value in vars(tracker).items()
+        if isinstance(value, dict | list | tuple | set | deque | np.ndarray) or type(value).__module__ in _HOLDERS
+    }
 
 
 def _summaries(module: ModuleType) -> _Summaries:
@@ -106,14 +118,23 @@ def _parts(value: Any) -> list[Any] | None:
             return None
         cells = [cell.cell_contents for cell in value.__closure__ or () if "empty" not in repr(cell)]
         return [value.__defaults__, value.__kwdefaults__, vars(value), *cells]
-    if issubclass(kind, type) or not _holds_users_data(kind):
+    if issubclass(kind, type | ModuleType):
         return None
+    if not _holds_users_data(kind):  # Of a library's object, such as a Kalman filter, only its arrays.
+        return [item for item in _own_dictionary(value).values() if type(item) is np.ndarray] or None
     slots = [getattr(value, name, None) for name in getattr(kind, "__slots__", ())]
-    return [getattr(value, "__dict__", None), *slots]
+    return [_own_dictionary(value), *slots]
+
+
+def _own_dictionary(value: Any) -> dict[str, Any]:
+    try:
+        return object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
 
 
 def _holds_users_data(kind: type) -> bool:
-    if kind is SimpleNamespace or kind.__module__ in ("argparse", "vtbench.plugins.tracker"):
+    if kind is SimpleNamespace or kind.__module__ in _HOLDERS:
         return True
     module = sys.modules.get(kind.__module__)
     return module is None or is_users(file_of(module) or "<built-in>")

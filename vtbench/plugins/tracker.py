@@ -1,7 +1,7 @@
 """What a tracker is: the plain form with two methods, and the staged form that the runner schedules."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from vtbench.data.boxes import Box, Size, as_box
 from vtbench.data.masks import Region, slices
-from vtbench.plugins.options import Options
+from vtbench.plugins.base import Plugin
 from vtbench.plugins.runtime import Runtime
 from vtbench.support.errors import TrackerError
 
@@ -21,7 +21,10 @@ class Prompt:
     """Where the object is: always a box, and for a mask prompt also a bool array of the frame's size."""
 
     box: Box
+    """(x0, y0, x1, y1) in pixels, half-open."""
     mask: np.ndarray | None = None
+    frames_before: int = 0
+    """How many frames of the video come before this one, in the direction of tracking."""
 
 
 class Prediction:
@@ -107,10 +110,13 @@ def _checked_mask(mask: ArrayLike) -> Region:
     return Region.of(array.astype(bool, copy=False))
 
 
-class BaseTracker:
-    """What both forms share. The registry calls the class without arguments, then sets `options` and `runtime`."""
+Answer = Prediction | ArrayLike | None
+"""A prediction, a box (x0, y0, x1, y1), a mask of the frame's size, or None for a miss."""
 
-    Options: ClassVar[type[Options]] = Options
+
+class BaseTracker(Plugin):
+    """What both forms share. `self.options` and `self.runtime` are there from the constructor on."""
+
     version: ClassVar[str] = "1"
     """Raise it when results change for a reason other than the tracker's own files, options or weights."""
     network: ClassVar[bool] = False
@@ -118,13 +124,10 @@ class BaseTracker:
     oracle: ClassVar[bool] = False
     """Whether it is given the ground truth of every frame. Tables say so."""
 
-    name: str
-    options: Any
-    runtime: Runtime
+    offline: ClassVar[bool] = False
+    """Whether it may `revise` its answers in the light of later frames. Tables say so."""
 
-    @property
-    def label(self) -> str:
-        return self.options.label(self.name)
+    runtime: Runtime
 
     def weights(self) -> list[Path]:
         """The weight files, downloaded if need be. Stored results are reused only while their hash is the same."""
@@ -146,14 +149,22 @@ class Tracker(BaseTracker, ABC):
     """
 
     @abstractmethod
-    def start(self, frame: np.ndarray, prompt: Prompt) -> None: ...
+    def start(self, frame: np.ndarray, prompt: Prompt) -> None:
+        """Begin to follow the object that `prompt` marks in `frame`."""
 
     @abstractmethod
-    def step(self, frame: np.ndarray) -> Prediction | ArrayLike | None:
+    def step(self, frame: np.ndarray) -> Answer:
         """The object in the next frame: a prediction, a box, a mask, or None for a miss.
 
         An oracle's `step` takes a second argument: the truth as a `Prompt`, or None where there is none.
         """
+
+    def revise(self, final: bool) -> Mapping[int, Answer]:
+        """For an `offline` tracker: new answers for frames that it has seen, of which the prompt frame is 0.
+
+        Called after each `step`. `final` says that the track ends here. A frame's last answer is the one that counts.
+        """
+        return {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +202,10 @@ class StagedTracker(BaseTracker, ABC):
     @abstractmethod
     def advance(self, steps: list[Step]) -> list[Prediction]:
         """Move each track on by one frame."""
+
+    def revise(self, track: Any, final: bool) -> Mapping[int, Answer]:
+        """As `Tracker.revise`, after each `advance` of the track."""
+        return {}
 
     def end(self, track: Any) -> None:
         """Called when a track is finished with."""

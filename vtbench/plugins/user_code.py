@@ -4,11 +4,12 @@ A tracker's `Code` is stored with each result, which is reused only while all th
 """
 
 import csv
-import importlib.util
 import os
 import sys
 import sysconfig
+from collections.abc import Sequence
 from functools import cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
@@ -81,21 +82,30 @@ def _text(path: Path) -> str:
     return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
 
-def _locations(name: str) -> list[str]:
-    """The folders of a top-level package, or the file of a top-level module. Nothing is imported."""
-    try:
-        spec = importlib.util.find_spec(name)
-    except (ImportError, ValueError):
-        return []
-    if spec is None:
-        return []
-    return list(spec.submodule_search_locations or filter(None, [spec.origin]))
+def _locations(name: str, path: Sequence[str] | None = None) -> list[str]:
+    """The folders of a top-level package, or the file of a top-level module, on the import path.
+
+    Nothing is imported, and what has been imported has no say.
+    """
+    for finder in sys.meta_path:
+        if getattr(finder, "observes", False):
+            continue
+        spec = PathFinder.find_spec(name, path) if finder is PathFinder else finder.find_spec(name, None)
+        if spec:
+            return list(spec.submodule_search_locations or filter(None, [spec.origin]))
+    return []
 
 
 def file_of(module: ModuleType) -> str | None:
     """Read from the module's dictionary, since lazy modules import something for any attribute that they lack."""
     file = getattr(module, "__dict__", {}).get("__file__")
-    return file if isinstance(file, str) else None
+    return file if isinstance(file, str) and _exists(file) else None
+
+
+@cache
+def _exists(file: str) -> bool:
+    """Some of torch's modules name a file that does not."""
+    return Path(file).is_file()
 
 
 def folder_of(package: str) -> Path:
@@ -122,11 +132,26 @@ def is_adapter_key(key: str) -> bool:
 
 
 @cache
-def import_key(name: str, file: str) -> str | None:
-    """The key of a module that is found by its name, else None."""
+def import_key(name: str, file: str, path: tuple[str, ...] | None = None) -> str | None:
+    """The key of a module that is found by its name on the import `path`, else None."""
     depth = name.count(".") + (2 if Path(file).stem == "__init__" else 1)
     key = _IMPORT + "/".join(Path(file).parts[-depth:])
-    return key if locate(key, Path()) == Path(file) else None
+    found = _importable(key, path)
+    return key if found and found.resolve() == Path(file).resolve() else None
+
+
+def is_importable(name: str, place: str, path: tuple[str, ...]) -> bool:
+    """Whether a module's name leads to its file, or to its folder if it has no file, on the import `path`."""
+    if Path(place).suffix:
+        return import_key(name, place, path) is not None
+    top, *rest = name.split(".")
+    return any(Path(folder, *rest).resolve() == Path(place) for folder in _locations(top, path))
+
+
+def _importable(key: str, path: Sequence[str] | None) -> Path | None:
+    first, *rest = key.removeprefix(_IMPORT).split("/")
+    candidates = [Path(place, *rest) for place in _locations(first.partition(".")[0], path)]
+    return next((file for file in candidates if file.is_file()), None)
 
 
 def path_key(path: Path, home: Path) -> str:
@@ -135,11 +160,7 @@ def path_key(path: Path, home: Path) -> str:
 
 def locate(key: str, home: Path) -> Path | None:
     """The file that a key stands for today, for a tracker in the folder `home`."""
-    if not key.startswith(_IMPORT):
-        return Path(os.path.normpath(home / key))
-    first, *rest = key.removeprefix(_IMPORT).split("/")
-    candidates = [Path(place, *rest) for place in _locations(first.partition(".")[0])]
-    return next((path for path in candidates if path.is_file()), None)
+    return _importable(key, None) if key.startswith(_IMPORT) else Path(os.path.normpath(home / key))
 
 
 def code_today(keys: set[str], home: Path) -> Code:

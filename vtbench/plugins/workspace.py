@@ -34,8 +34,8 @@ class Workspace:
         """The digests of the script, and of the modules of its own that it imports at once."""
         self._modules: dict[str, ModuleType] = {}
         self._neighbours = {path.stem for path in self.home.iterdir()} if self._script else set()
-        self._common_path = set(sys.path)
-        self._path = [str(self.home), *sys.path] if self._script else list(sys.path)
+        self._common_path = tuple(sys.path)
+        self._path = [str(self.home), *self._common_path] if self._script else list(self._common_path)
         self._directory = Path.cwd()
         self._arguments = [str(place)]
         self._inside = False
@@ -69,28 +69,28 @@ class Workspace:
                 os.chdir(directory)
 
     def _owns(self, name: str, module: ModuleType) -> bool:
-        """Whether the module was found beside the script, or in a folder that the tracker added to the import path.
+        """Whether the module is a user's that lies beside the script, or that others would not find by its name.
 
         Compiled modules are left to the process, since they can be loaded only once.
         """
         places = [place for place in _places(module) if place.suffix in ("", ".py") and is_users(str(place))]
         if not places:
             return False
-        folders = [self.home] if self._script else []
-        folders += [Path(entry).resolve() for entry in sys.path if entry not in self._common_path]
+        if self._is_neighbour(name, places):
+            return True
+        return not user_code.is_importable(name, str(places[0]), self._common_path)
+
+    def _is_neighbour(self, name: str, places: list[Path]) -> bool:
         top = name.partition(".")[0]
-        return name == _SCRIPT_MODULE or any(
-            folder / f"{top}.py" == place or place.is_relative_to(folder / top)
-            for place in places
-            for folder in folders
-        )
+        beside = (place == self.home / f"{top}.py" or place.is_relative_to(self.home / top) for place in places)
+        return self._script is not None and any(beside)
 
     def _clashing(self) -> list[str]:
         """The modules of this process that are someone else's, but have the name of one of the tracker's."""
         tops = {name for name in self._modules if name in sys.modules}
         for name in self._neighbours & sys.modules.keys() - {"__main__"}:
-            module = sys.modules[name]
-            if any(is_users(str(place)) for place in _places(module)) and not self._owns(name, module):
+            places = _places(sys.modules[name])
+            if any(is_users(str(place)) for place in places) and not self._is_neighbour(name, places):
                 tops.add(name)
         return [name for name in sys.modules if name.partition(".")[0] in tops] if tops else []
 
@@ -126,8 +126,8 @@ class Workspace:
         keys = {}
         for name, module in self._common_modules().items():
             file = Path(str(file_of(module)))
-            self.observer.digest(file)
-            keys[file] = user_code.import_key(name, str(file))
+            self.observer.executed(str(file))
+            keys[file] = user_code.import_key(name, str(file), self._common_path)
         used = self.observer.files()
         return {keys.get(file) or user_code.path_key(file, self.home): digest for file, digest in used.items()}
 

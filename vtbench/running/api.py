@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vtbench.data.boxes import as_box
+from vtbench.data.boxes import Box, as_box
 from vtbench.data.frames import ArrayFrames, Frames, ImageFrames, Rotation
 from vtbench.data.masks import Region
 from vtbench.io.finding import images_in
@@ -19,8 +19,8 @@ from vtbench.plugins.tracker import BaseTracker, Prediction
 from vtbench.running.loading import Loader
 from vtbench.running.loop import Batching, Clip, Loop, Tracked
 from vtbench.running.plan import Setup
-from vtbench.running.prompts import Start
 from vtbench.running.runners import LocalRunner
+from vtbench.running.starts import Start
 from vtbench.support.errors import InputError
 
 _POOL = "_vtbench_runners"
@@ -80,24 +80,41 @@ def track(
         if np.ndim(mask) != 2 or not np.any(mask):
             raise InputError(f"the prompt mask must be 2-D and not empty; it has shape {np.shape(mask)}")
         region = Region.of(np.asarray(mask) != 0)
-        start, size = Start(1, 0, 0, region.window, region.encode()), region.size
+        start, size = Start(1, 0, range(len(source)), region.window, region.encode()), region.size
     else:
         values = np.asarray(box, float)
         if values.shape != (4,) or not np.isfinite(values).all() or (values[2:] <= values[:2]).any():
             raise InputError(f"the prompt box {values.tolist()} is empty or is not (x0, y0, x1, y1)")
-        start = Start(1, 0, 0, as_box(values))
-    return vars(tracker)[_POOL].follow(Clip(source, range(len(source)), [start], [], size))
+        start = Start(1, 0, range(len(source)), as_box(values))
+    return vars(tracker)[_POOL].follow(Clip(source, [start], [], size))
 
 
 def follow(clip: Clip, runner: LocalRunner) -> Iterator[Prediction]:
-    """One tracker's predictions on a clip with one start. A fault is raised."""
-    next_frame = clip.span.start
+    """One tracker's predictions on a clip with one start, which goes forwards from frame 0. A fault is raised."""
+    events = _events(clip, runner)
+    if not runner.offline:
+        yield from (event.predictions[clip.starts[0]] for event in events)
+        return
+    # No answer is final before the end. Until then, masks wait as run-length codes.
+    answers: dict[int, tuple[Box | None, bytes | None, float | None]] = {}
+    size = 0, 0
+    for event in events:
+        size = event.size
+        revised = {frame: prediction for (_, frame), prediction in event.revisions.items()}
+        for frame, answer in ({event.frame: event.predictions[clip.starts[0]]} | revised).items():
+            answers[frame] = answer.box, None if answer.region is None else answer.region.encode(), answer.confidence
+    for box, code, confidence in answers.values():
+        yield Prediction(box, None if code is None else Region.decode(code, size), confidence)
+
+
+def _events(clip: Clip, runner: LocalRunner) -> Iterator[Tracked]:
+    next_frame = 0
     batching = Batching.chosen(None, on_gpu=runner.network and runner.tracker.runtime.on_gpu)
     for event in Loop(batching).run([replace(clip, runners=[runner])]):
         if isinstance(event, Tracked):
             if event.frame == next_frame:  # Frames come twice if the clip is redone with smaller batches.
                 next_frame += 1
-                yield event.predictions[clip.starts[0]]
+                yield event
         elif event.error is not None:
             raise event.error
 

@@ -5,8 +5,9 @@ import os
 import pickle
 import shutil
 import signal
+import sys
 import tempfile
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,14 +25,14 @@ _GRACE = 5
 
 
 class Child:
-    def __init__(self, served: type, argument: Any, context: Any, **process_options: Any) -> None:
-        """Start a process of the multiprocessing `context`, and in it build `served(argument)`."""
+    def __init__(self, build: Callable[[], Any], context: Any, **process_options: Any) -> None:
+        """Start a process of the multiprocessing `context`, and in it `build` the object."""
         self.scratch = Path(tempfile.mkdtemp(prefix="vtbench-"))
         """A folder that both sides can use, and that goes with the process."""
         self._connection, theirs = context.Pipe()
-        arguments = served, argument, theirs, self.scratch, os.getpid()
+        arguments = build, theirs, self.scratch, os.getpid()
         self._process = context.Process(target=serving.serve, args=arguments, **process_options)
-        self._busy = False
+        self._busy = self._closed = False
         # A pool's workers may have no children, lest those outlive them. Ours end with their parent.
         parent = multiprocessing.current_process()
         was_daemon, parent.daemon = parent.daemon, False
@@ -88,10 +89,8 @@ class Child:
         return self._died(cause, killed=killed, caller=caller)
 
     def _stop(self, call: watchdog.Call) -> Died:
-        descendants = self._descendants()
         self._process.terminate()  # It writes its stacks as it goes.
         self._wait()
-        serving.kill(descendants)
         cause = f"it timed out: no answer in {call.seconds:g} s; if it is only slow, raise --timeout"
         return self._died(cause, overdue=True, caller=call.caller)
 
@@ -116,6 +115,8 @@ class Child:
 
     def close(self) -> None:
         """End the process and all that it has started. An idle one first gets to tidy up."""
+        if self._closed:
+            return
         if not self._busy and self._process.is_alive():
             self._send(serving.CLOSE, ())
             self._wait()
@@ -123,6 +124,10 @@ class Child:
             with suppress(psutil.Error):
                 serving.kill([*self._descendants(), psutil.Process(self._process.pid)])
             self._wait()
+        if sys.platform != "win32":  # What a crashed process has started is known only by its group.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._closed = True
         shutil.rmtree(self.scratch, ignore_errors=True)
 
 
@@ -131,8 +136,8 @@ class InProcess:
 
     scratch = None
 
-    def __init__(self, served: type, argument: Any) -> None:
-        self._served = served(argument)
+    def __init__(self, build: Callable[[], Any]) -> None:
+        self._served = build()
 
     def call(self, method: str, *arguments: Any) -> Any:
         return getattr(self._served, method)(*arguments)

@@ -5,10 +5,12 @@ still decoded once for all trackers, and reach the host through a mapped file.
 """
 
 import multiprocessing
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,26 +18,43 @@ import numpy as np
 
 from vtbench.data.boxes import Size
 from vtbench.plugins.options import Spec
+from vtbench.plugins.runtime import Timed
 from vtbench.plugins.tracker import Prediction, Prompt, Step, Tracker
 from vtbench.plugins.workspace import within
 from vtbench.running.child import Child, InProcess
 from vtbench.running.faults import Fault
 from vtbench.running.loading import Loader
 from vtbench.running.plan import Setup, Variant
-from vtbench.running.runners import LocalRunner, Runner, Status, Timed
+from vtbench.running.runners import LocalRunner, Runner, Status
+from vtbench.running.serving import SAFE_PATH
 from vtbench.support.console import say
 
 Host = Child | InProcess
 
 
-def start_host(setup: Setup, *, pristine: bool) -> Host:
+@dataclass(frozen=True)
+class Surroundings:
+    """The worker's own. When it starts a host, it may be within another tracker's workspace."""
+
+    directory: Path
+    path: list[str]
+
+
+def start_host(setup: Setup, surroundings: Surroundings, *, pristine: bool) -> Host:
     """A `pristine` process has neither torch, nor a tracker's code, nor threads at work, and so is safe to fork."""
+    guest = partial(Guest, setup, surroundings)
     if setup.debug:
-        return InProcess(Guest, setup)
+        return InProcess(guest)
     if sys.platform != "linux":
-        return Child(Guest, setup, multiprocessing.get_context("spawn"))
-    multiprocessing.set_forkserver_preload([__name__])
-    return Child(Guest, setup, multiprocessing.get_context("fork" if pristine else "forkserver"))
+        method = "spawn"
+    else:
+        method = "fork" if pristine else "forkserver"
+        multiprocessing.set_forkserver_preload([__name__])
+    os.environ[SAFE_PATH] = "1"
+    try:
+        return Child(guest, multiprocessing.get_context(method))
+    finally:
+        del os.environ[SAFE_PATH]
 
 
 @dataclass(frozen=True)
@@ -57,7 +76,9 @@ class Guest:
     _runner: LocalRunner
     _track: Any
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, surroundings: Surroundings) -> None:
+        os.chdir(surroundings.directory)
+        sys.path[:] = surroundings.path
         self._loader = Loader(setup)
         self._staying = ExitStack()
         self._mapped: dict[_Mapped, np.ndarray] = {}
@@ -93,12 +114,18 @@ class Guest:
         (prediction,), time = self._runner.advance([Step(self._track, features, truth)], [size], alone=True)
         return prediction, seconds + time.seconds
 
+    def revise(self, seen: int, size: Size, final: bool) -> tuple[dict[int, Prediction], float]:
+        revised, time = self._runner.revise(self._track, seen, size, final=final)
+        return revised, time.seconds
+
     def end(self) -> Status:
         self._runner.end(self._track)
         return self._runner.status()
 
     def close(self) -> None:
         """The workspace stays, for what the tracker has registered with `atexit`."""
+        if hasattr(self, "_runner"):
+            self._runner.close()
 
 
 class HostedRunner(Runner):
@@ -109,7 +136,7 @@ class HostedRunner(Runner):
 
     def __init__(self, variant: Variant, host: Host, new_host: Callable[[], Host], *, quiet: bool = False) -> None:
         """`quiet` is for a tracker whose user has been told already that it shares state."""
-        self.label, self.oracle = variant.label, variant.settings.oracle
+        self.label, self.oracle, self.offline = variant.label, variant.settings.oracle, variant.settings.offline
         self.encoder_key, self.batch_key = "the frame itself", id(self)
         self._variant, self._new_host = variant, new_host
         self._host: Host | None = host
@@ -163,6 +190,10 @@ class HostedRunner(Runner):
         (step,) = steps
         prediction, seconds = self._call("step", self._hand_over(step.features), step.truth)
         return [prediction], _Elapsed(seconds)
+
+    def revise(self, track: None, seen: int, size: Size, *, final: bool) -> tuple[dict[int, Prediction], Timed]:
+        revised, seconds = self._call("revise", seen, size, final)
+        return revised, _Elapsed(seconds)
 
     def end(self, track: None) -> None:
         if self._host is None:

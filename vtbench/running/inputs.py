@@ -7,9 +7,12 @@ from typing import Any
 from vtbench.data.sequence import Sequence
 from vtbench.plugins.dataset import Dataset, matches
 from vtbench.plugins.options import Spec
-from vtbench.plugins.registry import open_dataset
-from vtbench.running.prompts import Prompting, plan_starts
+from vtbench.plugins.protocol import Protocol
+from vtbench.plugins.registry import open_dataset, plugin
 from vtbench.running.selection import default_prompt, longest_first, shard_of, trackable
+from vtbench.running.starts import Prompting, Start, plan_starts
+from vtbench.scoring.measures import check_truth
+from vtbench.scoring.rules import applicable, measures_for
 from vtbench.store.record import Source
 from vtbench.support.errors import InputError
 
@@ -21,20 +24,32 @@ class Input:
     dataset: Dataset
     sequences: list[Sequence]
     prompting: Prompting
+    protocol: Protocol | None
+    """The one that the user has named or, if it plans its own starts, the dataset's default."""
+    starts: dict[str, list[Start]]
+    """By sequence."""
+
+    @property
+    def planned_by(self) -> str | None:
+        return self.protocol.label if self.protocol and self.protocol.plans_starts else None
+
+    def measures(self, sequence: Sequence) -> list[str]:
+        """The per-frame scores to store with a sequence's predictions."""
+        named = [self.protocol] if self.protocol else []
+        return measures_for(named if self.planned_by else named + applicable(self.dataset.protocols, [sequence.truth]))
 
 
 def open_datasets(specs: list[Spec], roots: list[str | os.PathLike[str]]) -> list[Dataset]:
     """Each dataset that is not generated takes the next of the roots, if any are given."""
-    datasets = [open_dataset(spec) for spec in specs]
-    on_disk = [index for index, dataset in enumerate(datasets) if not dataset.generated]
+    on_disk = [index for index, spec in enumerate(specs) if not plugin("dataset", spec.name, Dataset).generated]
     if roots and not on_disk:
-        raise InputError(f"{datasets[0].label} is generated, so it takes no --data-root")
+        raise InputError(f"{specs[0].name} is generated, so it takes no --data-root")
     if roots and len(roots) != len(on_disk):
         raise InputError(
             f"there are {len(on_disk)} datasets and {len(roots)} data roots; give each --dataset its own --data-root"
         )
-    for index, root in zip(on_disk, roots, strict=False):
-        datasets[index] = open_dataset(specs[index], root)
+    root_of = dict(zip(on_disk, roots, strict=False))
+    datasets = [open_dataset(spec, root_of.get(index)) for index, spec in enumerate(specs)]
     places = [(dataset.label, Source.root_of(dataset)) for dataset in datasets]
     if repeated := [label for label, root in places if places.count((label, root)) > 1]:
         raise InputError(f"the dataset {repeated[0]} is given twice")
@@ -42,7 +57,13 @@ def open_datasets(specs: list[Spec], roots: list[str | os.PathLike[str]]) -> lis
 
 
 def read_inputs(
-    datasets: list[Dataset], patterns: list[str], prompts: dict[str, Any], *, shard: str | None, allow_partial: bool
+    datasets: list[Dataset],
+    patterns: list[str],
+    prompts: dict[str, Any],
+    protocol: Protocol | None,
+    *,
+    shard: str | None,
+    allow_partial: bool,
 ) -> list[Input]:
     """Each of the `patterns` must match in one dataset at least. `prompts` has the options of `Prompting`."""
     fitting = [[pattern for pattern in patterns if _has(dataset, pattern)] for dataset in datasets]
@@ -54,7 +75,12 @@ def read_inputs(
             dataset.select(patterns)  # Likewise: a dataset that was asked for is not left out in silence.
         selected = longest_first(trackable(dataset, own, allow_partial=allow_partial))
         prompting = _prompting(dataset, selected, prompts)
-        inputs.append(Input(dataset, shard_of(selected, shard) if shard else selected, prompting))
+        default = applicable(dataset.protocols, {sequence.truth for sequence in selected})[0]
+        chosen = protocol or (default if default.plans_starts else None)
+        sequences = shard_of(selected, shard) if shard else selected
+        starts = {sequence.key: plan_starts(sequence, prompting, chosen) for sequence in sequences}
+        inputs.append(Input(dataset, sequences, prompting, chosen, starts))
+        _check(inputs[-1])
     return inputs
 
 
@@ -67,6 +93,12 @@ def _prompting(dataset: Dataset, sequences: list[Sequence], prompts: dict[str, A
     prompting = Prompting.parse("run", prompts | {"kind": kind})
     if prompting.jitter and prompting.kind == "mask":
         raise InputError("--jitter moves boxes, so it cannot go with --prompt mask")
-    for sequence in sequences:
-        plan_starts(sequence, prompting)
     return prompting
+
+
+def _check(source: Input) -> None:
+    """Refuse now what would otherwise fail after hours of tracking."""
+    if source.planned_by and (source.prompting.starts > 1 or source.prompting.jitter):
+        raise InputError(f"the protocol {source.planned_by} plans its own starts, so it takes no --starts or --jitter")
+    for sequence in source.sequences:
+        check_truth(sequence, source.measures(sequence))

@@ -12,33 +12,58 @@ from vtbench.running.plan import Job, Outcome, Terms, Variant
 from vtbench.store.folder import tracker_folders
 from vtbench.store.manifest import Manifest
 from vtbench.store.places import relist
-from vtbench.store.record import Source
-from vtbench.store.reuse import Update
+from vtbench.store.record import Record, Source
+from vtbench.store.reuse import Update, other_data
 from vtbench.store.signature import FramesToday
 from vtbench.support.console import say
 
 Redo = Literal["missing", "stale", "all"]
+_ADVICE = "Give --update to redo what is stale, --overwrite to redo all, or --out for another folder."
+
+
+class RunClock:
+    """The wall time of one command."""
+
+    def __init__(self) -> None:
+        self.run_id = uuid.uuid4().hex[:12]
+        self._began = time.perf_counter()
+
+    def seconds(self) -> float:
+        return time.perf_counter() - self._began
 
 
 class Ledger:
-    """For one dataset. Making it changes no result, and raises if there are stale ones that may not be redone."""
+    """For one dataset. Making it changes no result; it only marks those that it finds stale."""
 
     def __init__(
         self, folder: Path, label: str, source: Input, variants: list[Variant], redo: Redo, *, isolated: bool
     ) -> None:
-        self.folder, self.label, self._dataset = folder, label, source.dataset
-        self._redo, self._isolated = redo, isolated
-        self._updates: dict[str, Update] = {}
+        self.folder, self.label = folder, label
+        self.refusals: list[str] = []
+        """Why the run must not go on: there are stale results, and it may redo only what is missing."""
+        self._source, self._redo, self._isolated = source, redo, isolated
         self._reused: dict[str, list[str]] = {variant.label: [] for variant in variants}
-        for variant in variants:
-            settings = variant.settings_with(source.prompting)
-            manifest = Manifest.of(variant.label, source.dataset, label, settings, variant.code)
-            self._updates[variant.label] = update = Update.of(folder, manifest, variant.home)
-            if redo == "missing":
-                update.refuse_another_version()
-        terms = Terms(label, source.prompting, source.dataset.protocols, Source.of(source.dataset))
-        jobs = [Job(terms, sequence, self._pending(sequence, variants)) for sequence in source.sequences]
+        self._updates = {variant.label: self._update(variant) for variant in variants}
+        terms = Terms(label, str(source.prompting), Source.of(source.dataset))
+        jobs = [
+            Job(terms, item, source.starts[item.key], source.measures(item), self._pending(item, variants))
+            for item in source.sequences
+        ]
         self.jobs = [job for job in jobs if job.variants]
+
+    def _update(self, variant: Variant) -> Update:
+        settings = variant.settings_with(str(self._source.prompting))
+        manifest = Manifest.of(variant.label, self._source.dataset, self.label, settings, variant.code)
+        manifest.planned_by = self._source.planned_by
+        update = Update.of(self.folder, manifest, variant.home)
+        if reason := update.check_version():
+            self._found_stale(update, reason)
+        return update
+
+    def _found_stale(self, update: Update, reason: str) -> None:
+        if self._redo == "missing":
+            tracker = update.manifest.tracker
+            self.refusals.append(f"{update.folder.path}: the results of {tracker} are stale: {reason}. {_ADVICE}")
 
     def _pending(self, sequence: Sequence, variants: list[Variant]) -> list[Variant]:
         frames, pending = FramesToday(sequence.frames), []
@@ -53,17 +78,26 @@ class Ledger:
         record = update.stored(sequence)
         if record is None:
             return False
-        reason = update.staleness(record.info, sequence, frames)
-        if reason and self._redo == "missing":
-            raise update.refusal(reason)
+        reason = other_data(record.info, sequence, frames, update.manifest.root) or self._other_starts(record)
+        if reason:
+            update.expect_replacement(record.info, reason)
+        if reason := reason or update.other_version(record.info):
+            self._found_stale(update, reason)
+            return False
         timed_alone = record.info.timing is not None and record.info.timing.isolated
-        if reason or self._redo == "all" or (self._isolated and not timed_alone):
+        if self._redo == "all" or (self._isolated and not timed_alone):
             return False
         return not update.has_failed(sequence.key)
 
+    def _other_starts(self, record: Record) -> str | None:
+        planned = [(start.object, start.frames) for start in self._source.starts[record.info.key]]
+        if self._source.planned_by and planned != [(track.object, track.followed) for track in record.tracks]:
+            return f"the protocol plans other starts on {record.info.sequence}"
+        return None
+
     def open(self) -> None:
         """Record what the dataset holds today, and which stored results stand."""
-        relist(self.folder, self.label, self._dataset)
+        relist(self.folder, self.label, self._source.dataset)
         for label, keys in self._reused.items():
             if keys:
                 self._updates[label].reuse(keys)
@@ -71,30 +105,23 @@ class Ledger:
             total = reused + sum(len(job.variants) for job in self.jobs)
             say(f"Reusing {reused} of {total} results from {self.folder}.")
 
-    def store(self, outcome: Outcome, clock: "RunClock") -> None:
+    def store(self, outcome: Outcome, clock: RunClock) -> Fault | None:
+        """Returns the fault, if it is one that is stored."""
         update, result = self._updates[outcome.key.tracker], outcome.result
+        if isinstance(result, Record) and (edited := update.edited_since(result.info)):
+            result = Fault(f"{edited[0]} has changed since the run began; run again with --update")
         if isinstance(result, Fault):
             update.store_failure(outcome.key.sequence, result.cause, result.traceback)
-            return
+            return result
         assert result.info.timing
         result.info.timing.run_id, result.info.timing.run_seconds = clock.run_id, clock.seconds()
         update.store(result)
+        return None
 
 
-def mark_stale(folder: Path, dataset: str, name: str, reason: str) -> None:
+def mark_stale(run: Path, dataset: str, name: str, reason: str) -> None:
     """For the results of a tracker that can no longer be imported, and whose label is therefore unknown."""
-    for stored_in in tracker_folders(folder):
-        manifest = stored_in.intact_manifest()
+    for folder in tracker_folders(run):
+        manifest = folder.intact_manifest()
         if manifest and manifest.settings.adapter == name and manifest.dataset_name == dataset:
-            stored_in.mark_stale(reason)
-
-
-class RunClock:
-    """The wall time of one command."""
-
-    def __init__(self) -> None:
-        self.run_id = uuid.uuid4().hex[:12]
-        self._began = time.perf_counter()
-
-    def seconds(self) -> float:
-        return time.perf_counter() - self._began
+            folder.mark_stale(reason)

@@ -17,7 +17,7 @@ from vtbench.plugins.runtime import Runtime
 from vtbench.plugins.tracker import BaseTracker, Tracker
 from vtbench.plugins.workspace import Workspace, within
 from vtbench.running.plan import LOADING_TIMEOUTS, Setup, Variant
-from vtbench.running.runners import LocalRunner
+from vtbench.running.runners import LocalRunner, is_offline
 from vtbench.running.watchdog import watched
 from vtbench.store.manifest import Settings
 from vtbench.support.errors import InputError, explain
@@ -81,6 +81,7 @@ class Loader:
             weights=_joined(hashes) if hashes else None,
             precision=self.runtime.precision if tracker.network else None,
             oracle=tracker.oracle,
+            offline=is_offline(tracker),
             compiled=self.runtime.compiled,
         )
         return Variant(

@@ -9,12 +9,11 @@ from typing import Any, ClassVar
 
 from vtbench.data.boxes import Size
 from vtbench.data.frames import Frames
-from vtbench.plugins.runtime import is_out_of_memory
+from vtbench.plugins.runtime import Share, is_out_of_memory
 from vtbench.plugins.tracker import Prediction, Prompt, Step
-from vtbench.running.exclusive import resolve_overlaps
 from vtbench.running.prefetch import Decoded, decode_ahead
-from vtbench.running.prompts import Start
-from vtbench.running.runners import Runner, Timed
+from vtbench.running.runners import Runner
+from vtbench.running.starts import Start
 from vtbench.support.machine import cores
 
 
@@ -43,30 +42,23 @@ class Batching:
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """Frames to be tracked by some trackers. `tag` is the caller's, and comes back in each event."""
+    """One pass over some frames, for starts that all go the same way."""
 
     frames: Frames
-    span: range
     starts: list[Start]
     runners: list[Runner]
     size: Size | None = None
-    exclusive: bool = False
     truth: Callable[[int, int, Size], Prompt | None] | None = None
     """An object's truth on a frame, for oracles."""
     tag: Any = None
+    """The caller's own, which comes back with each event."""
     alone: bool = False
+    """Whether no other clip may run beside it."""
 
-
-@dataclass(frozen=True)
-class Cost:
-    """One member's share of a timed batch."""
-
-    time: Timed
-    members: int
-
-    @property
-    def seconds(self) -> float:
-        return self.time.seconds / self.members
+    def order(self, *, offline: bool) -> list[int]:
+        """The frames that any of the starts follows, in their direction."""
+        followed = {frame for start in self.starts for frame in start.followed(offline=offline)}
+        return sorted(followed, reverse=self.starts[0].frames.step < 0)
 
 
 @dataclass
@@ -78,8 +70,10 @@ class Tracked:
     frame: int
     size: Size
     decode_seconds: float
-    costs: list[Cost]
+    costs: list[Share]
     predictions: dict[Start, Prediction] = field(default_factory=dict)
+    revisions: dict[tuple[Start, int], Prediction] = field(default_factory=dict)
+    """An offline tracker's new answers, by start and frame."""
 
 
 @dataclass(frozen=True)
@@ -99,8 +93,9 @@ class _Lane:
     clip: Clip
     source: Generator[Decoded, None, None]
     tracks: dict[Runner, dict[Start, Any]]
-    """The trackers that are still going."""
-    encoded: deque[tuple[Decoded, dict[Hashable, tuple[Any, Cost]]]] = field(default_factory=deque)
+    """For each tracker that is still going, its tracks that are under way."""
+    last_frames: dict[Runner, int]
+    encoded: deque[tuple[Decoded, dict[Hashable, tuple[Any, Share]]]] = field(default_factory=deque)
 
 
 @dataclass(frozen=True)
@@ -159,8 +154,10 @@ class Loop:
             preparers = {runner.encoder_key: runner.prepare for runner in reversed(clip.runners)}
             lanes = min(len(self._lanes) + 1 + len(self._waiting), self.batching.sequences)
             threads = max(min(cores() // lanes, 16), self.batching.frames, 2)
-            source = decode_ahead(clip.frames, clip.span, clip.size, preparers, threads)
-            self._lanes.append(_Lane(clip, source, {runner: {} for runner in clip.runners}))
+            orders = {offline: clip.order(offline=offline) for offline in {runner.offline for runner in clip.runners}}
+            source = decode_ahead(clip.frames, max(orders.values(), key=len), clip.size, preparers, threads)
+            last_frames = {runner: orders[runner.offline][-1] for runner in clip.runners}
+            self._lanes.append(_Lane(clip, source, {runner: {} for runner in clip.runners}, last_frames))
 
     def _encode(self, lane: _Lane) -> None:
         try:
@@ -185,7 +182,7 @@ class Loop:
                         raise item
                 features, time = encoder.encode(inputs)
                 for (_, by_key), item in zip(lane.encoded, features, strict=True):
-                    by_key[key] = item, Cost(time, 1 if encoder.one_at_a_time else len(batch))
+                    by_key[key] = item, Share(time, 1 if encoder.one_at_a_time else len(batch))
 
     def _step(self, lanes: list[_Lane]) -> None:
         """Move every lane on by one frame."""
@@ -209,20 +206,23 @@ class Loop:
                 self._advance(batch)
         for lane, event in events:
             if event.runner in lane.tracks:
-                self._events.append(_exclusive(event) if lane.clip.exclusive else event)
-                if event.frame == lane.clip.span[-1]:
+                with self._blame([(lane, event.runner)]):
+                    self._conclude(lane, event)
+            if event.runner in lane.tracks:
+                self._events.append(event)
+                if event.frame == lane.last_frames[event.runner]:
                     self._end(lane, event.runner)
 
     def _moves(self, lane: _Lane, event: Tracked, features: Any) -> list[_Move]:
         """Begin the tracks that start on this frame, and list the steps of the others."""
         clip, runner, moves = lane.clip, event.runner, []
         for start in clip.starts:
-            if start.frame == event.frame:
-                prompt, length = start.prompt(event.size), len(clip.frames) - start.frame
+            if event.frame == start.frames[0]:
+                prompt, length = start.prompt(event.size, len(clip.frames)), start.remaining(len(clip.frames))
                 track, prediction, time = runner.begin(features, prompt, length, event.size)
                 lane.tracks[runner][start], event.predictions[start] = track, prediction
-                event.costs.append(Cost(time, 1))
-            elif start.frame < event.frame:
+                event.costs.append(Share(time, 1))
+            elif start in lane.tracks[runner] and event.frame in start.followed(offline=runner.offline):
                 truth = clip.truth(start.object, event.frame, event.size) if runner.oracle and clip.truth else None
                 moves.append(_Move(lane, start, Step(lane.tracks[runner][start], features, truth), event))
         return moves
@@ -235,7 +235,20 @@ class Loop:
             predictions, time = leader.advance(steps, sizes, alone=len(runners) == 1)
             for move, prediction in zip(batch, predictions, strict=True):
                 move.event.predictions[move.start] = prediction
-                move.event.costs.append(Cost(time, len(batch)))
+                move.event.costs.append(Share(time, len(batch)))
+
+    def _conclude(self, lane: _Lane, event: Tracked) -> None:
+        """Ask an offline tracker for its revisions, and end the tracks whose last frame this is."""
+        runner, tracks = event.runner, lane.tracks[event.runner]
+        for start in event.predictions:
+            followed = start.followed(offline=runner.offline)
+            seen, final = followed.index(event.frame) + 1, event.frame == followed[-1]
+            if runner.offline and seen > 1:
+                revised, time = runner.revise(tracks[start], seen, event.size, final=final)
+                event.revisions |= {(start, followed[number]): answer for number, answer in revised.items()}
+                event.costs.append(Share(time, 1))
+            if final:
+                runner.end(tracks.pop(start))
 
     @contextmanager
     def _blame(self, members: list[tuple[_Lane, Runner]], *, shared: bool = False) -> Iterator[None]:
@@ -294,10 +307,3 @@ def _compatible(moves: list[_Move]) -> list[list[_Move]]:
         first, *others = list(by_workspace.values()) or [[]]
         groups += [built_in + first, *others]
     return groups
-
-
-def _exclusive(event: Tracked) -> Tracked:
-    for repeat in {start.repeat for start in event.predictions}:
-        starts = sorted((start for start in event.predictions if start.repeat == repeat), key=lambda s: s.object)
-        event.predictions.update(zip(starts, resolve_overlaps([event.predictions[s] for s in starts]), strict=True))
-    return event

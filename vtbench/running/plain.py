@@ -1,8 +1,11 @@
 """Gives a plain tracker the staged form, so that one loop schedules both."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 
-from vtbench.plugins.tracker import Prediction, Prompt, StagedTracker, Step, Tracker
+from vtbench.plugins.tracker import Answer, Prediction, Prompt, StagedTracker, Step, Tracker
 
 
 class Plain(StagedTracker):
@@ -19,10 +22,13 @@ class Plain(StagedTracker):
 
     def begin(self, features: np.ndarray, prompt: Prompt, length: int) -> tuple[None, Prediction]:
         # Copies, because frames and prompts are shared, and a tracker may draw on what it is given.
-        self._tracker.start(features.copy(), Prompt(prompt.box, None if prompt.mask is None else prompt.mask.copy()))
+        self._tracker.start(features.copy(), replace(prompt, mask=None if prompt.mask is None else prompt.mask.copy()))
         return None, Prediction.of_prompt(prompt)
 
     def advance(self, steps: list[Step]) -> list[Prediction]:
         (step,) = steps
         truth = [step.truth] if self._tracker.oracle else []
         return [Prediction.checked(self._tracker.step(step.features.copy(), *truth), step.features.shape[:2])]
+
+    def revise(self, track: None, final: bool) -> Mapping[int, Answer]:
+        return self._tracker.revise(final)

@@ -9,7 +9,7 @@ from vtbench.data.sequence import Sequence
 from vtbench.plugins.options import Spec
 from vtbench.plugins.user_code import Code
 from vtbench.running.faults import Fault
-from vtbench.running.prompts import Prompting
+from vtbench.running.starts import Start
 from vtbench.store.manifest import Settings
 from vtbench.store.record import Record, Source
 
@@ -47,18 +47,17 @@ class Variant:
     plain: bool
     on_gpu: bool
 
-    def settings_with(self, prompting: Prompting) -> Settings:
-        return self.settings.model_copy(update={"prompt": str(prompting)})
+    def settings_with(self, prompt: str) -> Settings:
+        return self.settings.model_copy(update={"prompt": prompt})
 
 
 @dataclass(frozen=True)
 class Terms:
-    """How the sequences of one dataset are prompted and scored."""
+    """What is stored with each result on one dataset."""
 
     dataset: str
     """Its label in the run folder."""
-    prompting: Prompting
-    protocols: tuple[str, ...]
+    prompt: str
     source: Source
 
 
@@ -74,11 +73,15 @@ class Key(NamedTuple):
 class Job:
     terms: Terms
     sequence: Sequence
+    starts: list[Start]
+    measures: list[str]
+    """The per-frame scores to store with the predictions."""
     variants: list[Variant]
 
     @property
     def frames(self) -> int:
-        return len(self.sequence.span) * len(self.variants)
+        """The work, as the progress bar counts it: the frames of every track."""
+        return sum(len(start.frames) for start in self.starts) * len(self.variants)
 
     def only(self, labels: set[str]) -> "Job":
         return replace(self, variants=[variant for variant in self.variants if variant.label in labels])

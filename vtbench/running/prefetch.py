@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Hashable, Mapping
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from vtbench.data.boxes import Size
 from vtbench.data.frames import Frames, dimensions
+from vtbench.running.rereading import open_in_order
 from vtbench.support.errors import InputError
 
 
@@ -26,14 +27,14 @@ class Decoded:
 
 def decode_ahead(
     frames: Frames,
-    span: range,
+    order: Sequence[int],
     size: Size | None,
     preparers: Mapping[Hashable, Callable[[np.ndarray], Any]],
     threads: int,
 ) -> Generator[Decoded, None, None]:
-    """Each frame of `span`, decoded once and prepared once for each key. All must have `size`, if that is known."""
+    """Each frame of `order`, decoded once and prepared once for each key. All must have `size`, if that is known."""
     with (
-        frames.open() as read,
+        open_in_order(frames, order) as read,
         ThreadPoolExecutor(1 if frames.sequential else threads) as decoding,
         ThreadPoolExecutor(threads) as preparing,
     ):
@@ -54,7 +55,7 @@ def decode_ahead(
                 decoded.seconds[key] = seconds + time.perf_counter() - began
             return decoded
 
-        waiting = deque(span)
+        waiting = deque(order)
         pending: deque[Future[Decoded]] = deque()
         whose = "its labels are"
         while waiting or pending:

@@ -3,6 +3,7 @@
 import os
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from loky.backend import get_context
@@ -12,7 +13,7 @@ from vtbench.running.child import Child, InProcess
 from vtbench.running.dispatch import Remote
 from vtbench.running.faults import Died, Fault
 from vtbench.running.plan import Job, Setup, Updates, Variant, restricted, variants_of
-from vtbench.running.serving import is_wrong_call
+from vtbench.running.serving import SAFE_PATH, is_wrong_call
 from vtbench.running.worker import Worker
 from vtbench.support.machine import cores
 
@@ -20,12 +21,11 @@ from vtbench.support.machine import cores
 def start_process(served: type, setup: Setup, threads: int | None = None) -> Child | InProcess:
     """A new Python that, unlike those of `multiprocessing`, does not run the caller's script again."""
     if setup.debug:
-        return InProcess(served, setup)
-    # With a safe path, a `queue.py` in the working directory is not taken for Python's own.
-    environment = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "PYTHONSAFEPATH": "1"}
+        return InProcess(partial(served, setup))
+    environment = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), SAFE_PATH: "1"}
     if threads:
         environment["OMP_NUM_THREADS"] = str(threads)
-    return Child(served, setup, get_context("loky"), env=environment)
+    return Child(partial(served, setup), get_context("loky"), env=environment)
 
 
 class Process(Remote):

@@ -2,27 +2,35 @@
 
 import signal
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from vtbench.data.boxes import Size
-from vtbench.plugins.runtime import Stopwatch
+from vtbench.plugins.runtime import Stopwatch, Timed
+from vtbench.plugins.shared_state import attributes_summary
 from vtbench.plugins.tracker import BaseTracker, Prediction, Prompt, StagedTracker, Step, Tracker
 from vtbench.plugins.user_code import Code, adapters_code, is_users
 from vtbench.plugins.workspace import Workspace, within
+from vtbench.running.faults import Fault
 from vtbench.running.plain import Plain
 from vtbench.running.watchdog import watched
-from vtbench.support.errors import TrackerError, describe
+from vtbench.support.console import say
+from vtbench.support.errors import InputError, TrackerError, describe
 from vtbench.support.machine import cpu_name, peak_host_bytes
 
 
-class Timed(Protocol):
+@dataclass(frozen=True)
+class _Sum:
+    parts: list[Timed]
+
     @property
-    def seconds(self) -> float: ...
+    def seconds(self) -> float:
+        return sum(part.seconds for part in self.parts)
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,7 @@ class Runner(ABC):
 
     label: str
     oracle: bool
+    offline: bool
     network: bool
     one_at_a_time: bool
     """Whether it can follow only one object at a time."""
@@ -69,6 +78,13 @@ class Runner(ABC):
         """`alone` says whether all the steps are this tracker's own."""
 
     @abstractmethod
+    def revise(self, track: Any, seen: int, size: Size, *, final: bool) -> tuple[dict[int, Prediction], Timed]:
+        """`seen` counts the track's frames so far."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
     def end(self, track: Any) -> None: ...
 
     @abstractmethod
@@ -85,6 +101,7 @@ class LocalRunner(Runner):
         self._timeout, self.load_seconds = timeout, load_seconds
         self._changed_state: list[str] = []
         self.label, self.oracle, self.network = tracker.label, tracker.oracle, tracker.network
+        self.offline = is_offline(tracker)
         self.one_at_a_time = isinstance(tracker, Tracker)
         staged = Plain(tracker) if isinstance(tracker, Tracker) else tracker
         assert isinstance(staged, StagedTracker)
@@ -95,11 +112,17 @@ class LocalRunner(Runner):
         with self._calling():
             self.encoder_key, self.batch_key = staged.encoder_key(), (staged.batch_key(), kind.advance)
             hash((self.encoder_key, self.batch_key))
-        # A subclass that changes the features, but inherits their key, must not get or give anyone else's.
-        if _overrides_later(kind, "prepare", "encoder_key"):
-            self.encoder_key = id(self)
-        elif _overrides_later(kind, "encode", "encoder_key"):
-            self.encoder_key = self.encoder_key, kind.encode
+        if workspace and (self._users_prepare or _place_of(kind.encode)):
+            self.encoder_key = self.encoder_key, self._own_encoding(kind, workspace)
+        self._attributes = attributes_summary(tracker) if workspace else {}
+        self.has_company = False
+        """Whether it may follow several objects at once, so that state on the tracker itself is shared too."""
+
+    def _own_encoding(self, kind: type[StagedTracker], workspace: Workspace) -> Hashable:
+        """What keeps the features that a user's code makes from those of others who give the same key."""
+        if _place_of(kind.encoder_key):  # Copies of one project have the same keys, but perhaps other models.
+            return workspace.home
+        return id(self) if self._users_prepare else kind.encode  # The key is inherited, and does not know of these.
 
     @property
     def prepares_on_threads(self) -> bool:
@@ -112,13 +135,16 @@ class LocalRunner(Runner):
             yield
 
     @contextmanager
-    def _timed(self) -> Iterator[Stopwatch]:
-        runtime = self.tracker.runtime
+    def _timed(self) -> Iterator[Timed]:
+        runtime, time = self.tracker.runtime, _Sum([])
         with (
             runtime.inference() if self.network else nullcontext(),
             Stopwatch(on_gpu=self.network and runtime.on_gpu) as watch,
         ):
-            yield watch
+            try:
+                yield time
+            finally:
+                time.parts.extend([watch, *runtime.take_charges()])
 
     def preparing(self) -> AbstractContextManager[None]:
         return watched(None, self._timeout) if self._users_prepare and self.workspace_stays else nullcontext()
@@ -151,6 +177,26 @@ class LocalRunner(Runner):
                 raise TrackerError(f"the tracker returned {len(answers)} predictions for {len(steps)} tracks")
             return [Prediction.checked(answer, size) for answer, size in zip(answers, sizes, strict=True)], watch
 
+    def revise(self, track: Any, seen: int, size: Size, *, final: bool) -> tuple[dict[int, Prediction], Timed]:
+        with self._calling(), self._answering("revise"):
+            with self._timed() as watch:
+                answers = self._staged.revise(track, final) or {}
+            if not isinstance(answers, Mapping):
+                raise TrackerError(
+                    f"`revise` returned a {type(answers).__name__}, not a dictionary of answers by frame"
+                )
+            if unseen := [frame for frame in answers if not isinstance(frame, Integral) or not 0 <= frame < seen]:
+                raise TrackerError(f"the tracker revised frame {unseen[0]!r}, but has seen only 0 to {seen - 1}")
+            return {frame: Prediction.checked(answer, size) for frame, answer in answers.items()}, watch
+
+    def close(self) -> None:
+        """The results are stored by now, so a fault is only told."""
+        try:
+            with self._calling():
+                self.tracker.close()
+        except Exception as error:
+            say(f"{self.label} failed in `close`: {Fault.of(error)}")
+
     @contextmanager
     def _answering(self, method: str) -> Iterator[None]:
         """A wrong answer is found after the tracker has returned, so its traceback does not lead there."""
@@ -164,8 +210,12 @@ class LocalRunner(Runner):
     def end(self, track: Any) -> None:
         with self._calling():
             if self.workspace and not self._changed_state:  # First, since `end` may clear it.
-                self._changed_state = self.workspace.observer.state.changed()
+                self._changed_state = self.workspace.observer.state.changed() + self._changed_attributes()
             self._staged.end(track)
+
+    def _changed_attributes(self) -> list[str]:
+        now = attributes_summary(self.tracker) if self.has_company else {}
+        return [f"self.{name}" for name, summary in now.items() if summary != self._attributes.get(name)]
 
     def status(self) -> Status:
         runtime = self.tracker.runtime
@@ -178,6 +228,14 @@ class LocalRunner(Runner):
             peak_gpu_bytes=runtime.peak_gpu_bytes() if self.network else None,
             changed_state=self._changed_state,
         )
+
+
+def is_offline(tracker: BaseTracker) -> bool:
+    """Only the class can say so, since an instance may have an attribute of that name for reasons of its own."""
+    kind = type(tracker)
+    if kind.offline is not True and _place_of(getattr(kind, "revise", None)):
+        raise InputError(f"{tracker.label} has a method `revise`, so it must say `offline = True`")
+    return kind.offline is True
 
 
 @contextmanager
@@ -197,8 +255,3 @@ def _place_of(function: Any) -> str | None:
     """The file and line of a function of the user's."""
     code = getattr(function, "__code__", None)
     return f"{code.co_filename}, line {code.co_firstlineno}" if code and is_users(code.co_filename) else None
-
-
-def _overrides_later(kind: type, method: str, other: str) -> bool:
-    """Whether a user's subclass defines `method`, but leaves `other` to a built-in tracker."""
-    return _place_of(getattr(kind, method)) is not None and _place_of(getattr(kind, other)) is None

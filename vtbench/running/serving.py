@@ -11,7 +11,7 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -30,11 +30,13 @@ CLOSE = "close"
 """The method that every served object has, and after which the process ends."""
 CALLS, STACKS = "calls", "stacks"
 """Files in the scratch folder: the watchdog's, and the one for the stacks at a crash or a hang."""
+SAFE_PATH = "PYTHONSAFEPATH"
+"""Set while a Python starts, so that it does not take a `queue.py` in the working directory for its own."""
 
 
-def serve(served: type, argument: Any, connection: Connection, scratch: Path, parent: int) -> NoReturn:
+def serve(build: Callable[[], Any], connection: Connection, scratch: Path, parent: int) -> NoReturn:
     _settle(scratch, parent)
-    instance, method = served(argument), ""
+    instance, method = build(), ""
     with suppress(EOFError, ConnectionError):
         while method != CLOSE:
             request = connection.recv_bytes()
@@ -60,9 +62,9 @@ def is_wrong_call(error: BaseException) -> bool:
 
 
 def _settle(scratch: Path, parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command hears of it too, and ends this process.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command, which then ends this process.
     np.random.seed()  # A forked process would draw the same numbers as its siblings.
-    os.environ.pop("PYTHONSAFEPATH", None)
+    os.environ.pop(SAFE_PATH, None)
     multiprocessing.set_start_method(None, force=True)  # A tracker's own pools start as they do in its script.
     sys.stdin = Path(os.devnull).open()  # noqa: SIM115
     sys.breakpointhook = _refuse_breakpoint
@@ -72,6 +74,8 @@ def _settle(scratch: Path, parent: int) -> None:
     stacks = os.open(scratch / STACKS, os.O_WRONLY | os.O_CREAT)
     faulthandler.enable(stacks)
     if sys.platform != "win32":
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # So that it may still write to the terminal.
         faulthandler.unregister(signal.SIGTERM)  # A forked process has its parent's.
         faulthandler.register(signal.SIGTERM, stacks, chain=True)
     threading.Thread(target=_follow_parent, args=(parent, scratch), daemon=True).start()

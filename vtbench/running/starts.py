@@ -1,7 +1,8 @@
-"""Where each track starts, and from what prompt."""
+"""Where each track starts, from what prompt, and which frames it follows."""
 
 import zlib
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from pydantic import Field
@@ -11,8 +12,10 @@ from vtbench.data.boxes import Box, Size
 from vtbench.data.masks import Region
 from vtbench.data.sequence import PromptKind, Sequence, Target
 from vtbench.plugins.options import Options
+from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.tracker import Prompt
-from vtbench.support.errors import InputError
+from vtbench.support import limits
+from vtbench.support.errors import InputError, explain
 
 
 class Prompting(Options):
@@ -30,28 +33,51 @@ class Prompting(Options):
 
 @dataclass(frozen=True)
 class Start:
-    """The beginning of a track: one repeat of one object."""
+    """An object, a prompt, and the frames to follow from it. Repeats and tracking backwards are starts too."""
 
     object: int
     repeat: int
-    frame: int
+    """Numbers the starts of one object."""
+    frames: range
+    """In the order in which they are followed. The prompt is on the first."""
     box: Box
     mask: bytes | None = None
+    beyond: int = 0
+    """How many more frames an offline tracker gets to see, though its answers on them are not kept."""
 
-    def prompt(self, size: Size) -> Prompt:
+    def followed(self, *, offline: bool) -> range:
+        step = self.frames.step
+        return range(self.frames.start, self.frames[-1] + step * (1 + (self.beyond if offline else 0)), step)
+
+    def remaining(self, video_length: int) -> int:
+        """The frames from the prompt to the video's end, in this direction and at this pace."""
+        return len(range(self.frames.start, video_length if self.frames.step > 0 else -1, self.frames.step))
+
+    def prompt(self, size: Size, video_length: int) -> Prompt:
         """The prompt in a frame of `size`. A box is passed on as labelled, even where it reaches past the edge."""
         x0, y0, x1, y1 = self.box
         if x1 <= 0 or y1 <= 0 or x0 >= size[1] or y0 >= size[0]:
             raise InputError(f"the prompt box {self.box} lies outside the frame of {size[1]} x {size[0]}")
-        return Prompt(self.box, None if self.mask is None else Region.decode(self.mask, size).full())
+        first, step = self.frames.start, self.frames.step
+        before = (first if step > 0 else video_length - 1 - first) // abs(step)
+        return Prompt(self.box, None if self.mask is None else Region.decode(self.mask, size).full(), before)
 
 
-def plan_starts(sequence: Sequence, prompting: Prompting) -> list[Start]:
+def plan_starts(sequence: Sequence, prompting: Prompting, protocol: Protocol | None = None) -> list[Start]:
+    """Those that the protocol plans, if it does. Otherwise one for each object, which `prompting` may repeat."""
+    if protocol and protocol.plans_starts:
+        return _planned(sequence, prompting, protocol)
+    return _repeated(sequence, prompting)
+
+
+def _repeated(sequence: Sequence, prompting: Prompting) -> list[Start]:
     """Repeat 0 is the dataset's own prompt. Later repeats start evenly over the first half of the visible frames.
 
     Jitter moves the boxes of the later repeats or, if there is only one start, of that one.
     """
-    starts = []
+    stop, starts = sequence.span.stop, []
+    # The frames after the last annotation, as far as they are on disk.
+    beyond = int(np.argmin([*sequence.frames.on_disk()[stop:], False]))
     for target in sequence.targets:
         visible = target.visible
         for repeat in range(prompting.starts):
@@ -61,7 +87,29 @@ def plan_starts(sequence: Sequence, prompting: Prompting) -> list[Start]:
                 seed = [prompting.seed, zlib.crc32(sequence.key.encode()), target.id, repeat]
                 box = _jittered(box, prompting.jitter, np.random.default_rng(seed))
             mask = _mask(sequence, target, frame) if prompting.kind == "mask" else None
-            starts.append(Start(target.id, repeat, frame, boxes.as_box(box), mask))
+            starts.append(Start(target.id, repeat, range(frame, stop), boxes.as_box(box), mask, beyond))
+    return starts
+
+
+def _planned(sequence: Sequence, prompting: Prompting, protocol: Protocol) -> list[Start]:
+    whose, starts = f"the protocol {protocol.label}", []
+    for target in sequence.targets:
+        with explain(f"{whose} cannot plan {sequence.name}"):
+            ranges = list(islice(protocol.starts(sequence, target), limits.STARTS + 1))
+        if len(ranges) > limits.STARTS:
+            raise InputError(f"{whose} plans more than the limit of {limits.STARTS:,} starts for {sequence.name}")
+        visible = set(target.visible.tolist())
+        for repeat, frames in enumerate(ranges):
+            if not isinstance(frames, range) or not frames or frames.start not in visible:
+                raise InputError(
+                    f"{whose} plans {frames!r:.60} for object {target.id} of {sequence.name}; a start is a range "
+                    "of frames, on the first of which the object has a box"
+                )
+            inside = range(frames.start, min(max(frames.stop, -1), len(sequence.frames)), frames.step)
+            mask = _mask(sequence, target, frames.start) if prompting.kind == "mask" else None
+            starts.append(Start(target.id, repeat, inside, boxes.as_box(target.boxes[frames.start]), mask))
+    if not starts:
+        raise InputError(f"{whose} plans no start for {sequence.name}; leave it out with --sequence")
     return starts
 
 

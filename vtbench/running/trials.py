@@ -15,8 +15,8 @@ from vtbench.running.api import follow
 from vtbench.running.loading import Loader
 from vtbench.running.loop import Clip
 from vtbench.running.plan import Setup
-from vtbench.running.prompts import Start
 from vtbench.running.runners import LocalRunner
+from vtbench.running.starts import Start
 from vtbench.support.errors import TrackerError
 
 CHECKS = ("shapes", "misses", "repeatability", "leaks", "sharing")
@@ -46,9 +46,10 @@ class _Scene:
             frames.append(np.random.default_rng(self.channel).integers(20, 70, (*self.size, 3), np.uint8))
             if truth := self.truth(1, frame, self.size):
                 frames[-1][truth.mask, self.channel] = 250
-        start = Start(1, 0, 0, self.box(0), Region.of_box(self.box(0), self.size).encode() if self.masked else None)
+        mask = Region.of_box(self.box(0), self.size).encode() if self.masked else None
+        start = Start(1, 0, range(_FRAMES), self.box(0), mask)
         source = ArrayFrames([str(index) for index in range(_FRAMES)], frames)
-        for prediction in follow(Clip(source, range(_FRAMES), [start], [], truth=self.truth), runner):
+        for prediction in follow(Clip(source, [start], [], truth=self.truth), runner):
             yield prediction.box, prediction.region.encode() if prediction.region else None
 
     def track(self, runner: LocalRunner) -> list[_Answer]:
@@ -65,6 +66,7 @@ class Trials:
     def __init__(self, setup: Setup) -> None:
         self._loader = Loader(setup)
         self._repeats = False
+        self._instances: list[LocalRunner] = []
 
     def load(self, spec: Spec) -> str:
         """Returns the tracker's label."""
@@ -72,10 +74,16 @@ class Trials:
         self._first = self._instance()
         return self._first.label
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        for runner in self._instances:
+            runner.close()
 
     def _instance(self) -> LocalRunner:
-        return self._loader.load(self._spec)
+        """A new one. Only the first and the last few are still in use, and the others may hold large models."""
+        if len(self._instances) > 3:
+            self._instances.pop(1).close()
+        self._instances.append(self._loader.load(self._spec))
+        return self._instances[-1]
 
     @cached_property
     def _reference(self) -> list[_Answer]:

@@ -6,6 +6,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from vtbench.plugins.options import Spec
@@ -13,14 +14,12 @@ from vtbench.plugins.registry import Origin
 from vtbench.running.clips import clips_of
 from vtbench.running.drafts import Draft
 from vtbench.running.faults import Fault
-from vtbench.running.hosting import Host, HostedRunner, start_host
+from vtbench.running.hosting import Host, HostedRunner, Surroundings, start_host
 from vtbench.running.loading import Loader
 from vtbench.running.loop import Batching, Clip, Loop, Tracked
 from vtbench.running.plan import Job, Outcome, Setup, Updates, Variant, restricted, variants_of
-from vtbench.running.prompts import plan_starts
 from vtbench.running.runners import LocalRunner, Runner, Status
 from vtbench.scoring.measures import add_measures
-from vtbench.scoring.protocols import applicable
 from vtbench.store.record import Info, Record, Timing
 from vtbench.store.signature import Signature
 from vtbench.support.console import say
@@ -36,6 +35,7 @@ class Worker:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self._loader = Loader(setup)
+        self._surroundings = Surroundings(Path.cwd(), list(sys.path))
         self._runners: dict[str, Runner] = {}
         self._describers: dict[str, Host] = {}
         """Hosts that have imported a tracker to describe it, and wait to run it."""
@@ -45,7 +45,7 @@ class Worker:
         self._pristine = True
 
     def _new_host(self) -> Host:
-        return start_host(self.setup, pristine=self._pristine and "torch" not in sys.modules)
+        return start_host(self.setup, self._surroundings, pristine=self._pristine and "torch" not in sys.modules)
 
     def describe(self, spec: Spec, shared: dict[str, Any]) -> list[Variant]:
         """A user's code is first imported in a host. It comes into this process only if it is a staged tracker."""
@@ -69,14 +69,14 @@ class Worker:
             self._runners[variant.label] = HostedRunner(variant, host, self._new_host)
         else:
             self._pristine &= Origin.of(variant.spec.name).built_in
-            self._runners[variant.label] = self._loader.load(variant.spec, variant.settings)
+            self._runners[variant.label] = runner = self._loader.load(variant.spec, variant.settings)
+            runner.has_company = True
 
     def close(self) -> None:
         for host in self._describers.values():
             host.close()
         for runner in self._runners.values():
-            if isinstance(runner, HostedRunner):
-                runner.close()
+            runner.close()
 
     def run(self, jobs: list[Job]) -> Updates:
         """The jobs' trackers must be loaded."""
@@ -118,13 +118,13 @@ class Worker:
                 if job not in signatures:
                     signatures[job] = signer.submit(Signature.of, job.sequence.frames)
                 if key not in drafts:
-                    drafts[key] = _draft(job, runner)
+                    drafts[key] = Draft(job, runner)
                 if isinstance(event, Tracked):
                     drafts[key].add(event)
-                    frames += len(event.clip.starts) / len(drafts[key].tracks)
+                    frames += len(event.predictions)
                 elif not event.again:
-                    drafts[key].passes_left -= 1
-                    if event.error or not drafts[key].passes_left:
+                    drafts[key].unfinished -= set(event.clip.starts)
+                    if event.error or not drafts[key].unfinished:
                         draft, status = drafts.pop(key), self._status(runner)
                         if not status.changed_state:
                             result = Fault.of(event.error) if event.error else draft
@@ -160,7 +160,7 @@ class Worker:
             return
         cold = {r for clip in clips for r in clip.runners if r.network and r.label not in self._warm_up_seconds}
         began, frames = time.perf_counter(), max(batching.frames, 3)
-        short = [replace(c, span=c.span[:frames], runners=[r for r in c.runners if r in cold]) for c in clips]
+        short = [_shortened(clip, frames, cold) for clip in clips]
         chosen = {clip for runner in cold for clip in [c for c in short if runner in c.runners][: batching.sequences]}
         deque(Loop(batching).run([clip for clip in short if clip in chosen]), maxlen=0)
         self._warm_up_seconds |= {runner.label: time.perf_counter() - began for runner in cold}
@@ -198,13 +198,16 @@ class Worker:
             peak_gpu_bytes=status.peak_gpu_bytes,
         )
         variant = next(variant for variant in job.variants if variant.label == runner.label)
-        info = Info.of(sequence, variant.settings_with(terms.prompting).fingerprint, terms.source, result.size, timing)
-        info.code, info.frames = status.code, signature.result()
+        fingerprint = variant.settings_with(terms.prompt).fingerprint
+        info = Info.of(sequence, fingerprint, terms.source, result.size, imported=False)
+        info.timing, info.code, info.frames = timing, status.code, signature.result()
         record = Record(info, tracks)
-        add_measures(record, sequence, [protocol.measure for protocol in applicable(terms.protocols, [sequence.truth])])
+        add_measures(record, sequence, job.measures)
         return job.outcome(runner.label, record)
 
 
-def _draft(job: Job, runner: Runner) -> Draft:
-    starts = plan_starts(job.sequence, job.terms.prompting)
-    return Draft(job.sequence, starts, passes=len(starts) if runner.one_at_a_time else 1)
+def _shortened(clip: Clip, frames: int, runners: set[Runner]) -> Clip:
+    """The beginning of a clip, for those of its trackers that are among `runners`."""
+    first = clip.order(offline=False)[0]
+    starts = [replace(s, frames=s.frames[:frames], beyond=0) for s in clip.starts if s.frames[0] == first]
+    return replace(clip, starts=starts, runners=[runner for runner in clip.runners if runner in runners])

@@ -74,6 +74,9 @@ class TrackerFolder:
     def files(self) -> list[Path]:
         return sorted(path for path in self.path.glob("*.parquet") if not path.name.startswith("."))
 
+    def is_empty(self) -> bool:
+        return next(self.path.glob("[!.]*.parquet"), None) is None
+
     def failures(self) -> list[Failure]:
         return [validate(Failure, read_json(path), path) for path in sorted(self.path.glob("*.failed.json"))]
 

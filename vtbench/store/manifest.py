@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from vtbench.plugins.dataset import Dataset
 from vtbench.plugins.options import spell
-from vtbench.plugins.user_code import Code, changed_files, is_adapter_key
+from vtbench.plugins.user_code import ABSENT, Code, changed_files, is_adapter_key
 from vtbench.store.record import FORMAT_VERSION, Info, Source
 
 
@@ -17,17 +17,22 @@ class Settings(BaseModel):
 
     adapter: str
     adapter_version: str
+    """For a tracker in a file, with a hash of its modules, so that a report or a baseline shows which it was."""
     options: dict[str, Any] = {}
     weights: str | None = None
     """SHA-256 of the weight files."""
     prompt: str | None = None
     precision: str | None = None
     oracle: bool = False
+    offline: bool = False
     compiled: bool = False
 
     @property
     def fingerprint(self) -> str:
-        values = self.model_dump(exclude=None if self.compiled else {"compiled"})  # As format version 1 has it.
+        values = self.model_dump()
+        for newer in ("offline", "compiled"):  # Format version 1 has neither.
+            if not values[newer]:
+                del values[newer]
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
     def flat(self) -> dict[str, Any]:
@@ -55,6 +60,8 @@ class Manifest(BaseModel):
     dataset_name: str
     protocols: tuple[str, ...]
     """The dataset's, in its order of preference."""
+    planned_by: str | None = None
+    """The label of the protocol that has planned the starts, if one has. No other can score these results."""
     settings: Settings
     sequences: list[str]
     """`subset/name` of every sequence that the dataset lists, whether or not it was run."""
@@ -62,6 +69,8 @@ class Manifest(BaseModel):
     """Where the dataset was last seen."""
     code: Code = {}
     """All the user's files that any of the results depends on, as they were at the last run."""
+    always_used: list[str] = []
+    """Those of them that importing the tracker uses. A result that lacks one was made before it was added."""
 
     @classmethod
     def of(cls, tracker: str, dataset: Dataset, label: str, settings: Settings, code: Code) -> "Manifest":
@@ -75,6 +84,7 @@ class Manifest(BaseModel):
             sequences=[entry.key for entry in dataset.entries],
             root=Source.root_of(dataset),
             code=code,
+            always_used=sorted(key for key, digest in code.items() if digest),
         )
 
     def holds(self, info: Info) -> bool:
@@ -83,4 +93,15 @@ class Manifest(BaseModel):
             return False
         if info.code is None:  # Format version 1 cannot vouch for a user's code.
             return all(map(is_adapter_key, self.code))
-        return not changed_files(info.code, self.code)
+        return not self.changed_files(info.code)
+
+    def changed_files(self, used: Code | None) -> list[str]:
+        """The names of the files that are not as they were for a result that has `used` these."""
+        if used is None:
+            return []
+        return changed_files(dict.fromkeys(self.always_used, ABSENT) | used, self.code)
+
+    def version(self) -> str:
+        """A hash of the settings and the files."""
+        text = repr((self.settings.fingerprint, sorted(self.code.items()), self.always_used))
+        return hashlib.sha256(text.encode()).hexdigest()[:16]

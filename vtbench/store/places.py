@@ -10,27 +10,32 @@ from vtbench.plugins.dataset import Dataset
 from vtbench.store.folder import TrackerFolder, locked, tracker_folders
 from vtbench.store.manifest import Manifest
 from vtbench.store.record import FORMAT_VERSION, DamagedFile, Info, Source
+from vtbench.store.signature import FramesToday
+from vtbench.support.errors import InputError
 
 
-def label_for(run: Path, dataset: Dataset, sequences: list[Sequence], others: list[Dataset]) -> str:
+def label_for(
+    run: Path, dataset: Dataset, sequences: list[Sequence], others: list[Dataset], planned_by: str | None = None
+) -> str:
     """The label of the dataset's results in the run folder: `folder`, or `folder [test]` if that is other data's.
 
-    `others` are the further datasets of the same call, which are never taken for this one.
+    `others` are the further datasets of the same call, which are never taken for this one. Results whose starts a
+    protocol has planned are kept apart too, as in `vot (anchors)`.
     """
     root, listed = Source.root_of(dataset), {entry.key for entry in dataset.entries}
+    base = f"{dataset.label} ({planned_by})" if planned_by else dataset.label
     rivals = [Source.root_of(other) for other in others if other.label == dataset.label]
-    stored = [
-        (folder, manifest) for folder, manifest in _manifests(run) if plain_label(manifest.dataset) == dataset.label
-    ]
+    stored = [(folder, manifest) for folder, manifest in _manifests(run) if plain_label(manifest.dataset) == base]
     roots = {manifest.dataset: _root(folder, manifest) for folder, manifest in stored}
     for label, stored_root in roots.items():
         if stored_root == root or dataset.generated:
             return label
-    for folder, manifest in stored:
-        has_all = listed.issuperset(manifest.sequences)
-        if has_all and roots[manifest.dataset] not in rivals and not _has_other_labels(folder, sequences):
-            return manifest.dataset  # It has been moved or copied.
-    return next(label for label in _labels(dataset.label, root, rivals) if label not in roots)
+    for label, stored_root in roots.items():
+        own = [(folder, manifest) for folder, manifest in stored if manifest.dataset == label]
+        has_all = all(listed.issuperset(manifest.sequences) for _, manifest in own)
+        if has_all and stored_root not in rivals and _has_moved([folder for folder, _ in own], dataset, sequences):
+            return label
+    return next(label for label in _labels(base, root, rivals) if label not in roots)
 
 
 def plain_label(label: str) -> str:
@@ -55,22 +60,43 @@ def _manifests(run: Path) -> list[tuple[TrackerFolder, Manifest]]:
 
 def _root(folder: TrackerFolder, manifest: Manifest) -> str:
     """Format version 1 has it in the results only."""
-    for path in [] if manifest.root else folder.files():
-        with suppress(DamagedFile):
-            return Info.read(path).source.root
-    return manifest.root
+    if manifest.root:
+        return manifest.root
+    return next((info.source.root for info in map(_info, folder.files()) if info), "")
 
 
-def _has_other_labels(folder: TrackerFolder, sequences: list[Sequence]) -> bool:
-    """Whether the folder has results under these sequences' names, but none of them on their labels."""
-    found = False
-    for sequence in sequences:
-        if folder.file(sequence.key).exists():
-            with suppress(DamagedFile):
-                if Info.read(folder.file(sequence.key)).annotations == sequence.digest:
-                    return False
-                found = True
-    return found
+def _has_moved(folders: list[TrackerFolder], dataset: Dataset, selected: list[Sequence]) -> bool:
+    """Whether the folders' results, which were made at another path, are of this dataset.
+
+    They are not if none has its labels, or if some that the call does not select, and so cannot redo, do not fit it.
+    """
+    chosen, same_labels = {sequence.key for sequence in selected}, []
+    for entry in dataset.select([]):
+        infos = [info for folder in folders if (info := _info(folder.file(entry.key)))]
+        if not infos:
+            continue
+        try:
+            sequence = dataset.read(entry)
+        except InputError:
+            return False
+        same_labels += [info.annotations == sequence.digest for info in infos]
+        frames = FramesToday(sequence.frames)
+        if entry.key not in chosen and not all(_fits(info, sequence, frames) for info in infos):
+            return False
+    return any(same_labels) or not same_labels
+
+
+def _fits(info: Info, sequence: Sequence, frames: FramesToday) -> bool:
+    """As far as can be told: neither side needs to have frames."""
+    if info.annotations != sequence.digest:
+        return False
+    return info.frames is None or not sequence.frames.on_disk().any() or frames.fit(info.frames)
+
+
+def _info(path: Path) -> Info | None:
+    with suppress(DamagedFile):
+        return Info.read(path) if path.exists() else None
+    return None
 
 
 def relist(run: Path, label: str, dataset: Dataset) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from vtbench import __version__
 from vtbench.data import boxes
@@ -105,17 +105,26 @@ class Info(BaseModel):
     source: Source
     created: float
     versions: dict[str, str]
+    exposure_samples: int
+    imported: bool
+    """Whether these are someone else's predictions, which have no times and no signature of the frames."""
     timing: Timing | None
-    """None for imported results."""
     code: Code | None = None
     """The user's files that the tracker had used. Format version 1 has none."""
     frames: Signature | None = None
-    """None for imported results, and in format version 1."""
+    """Format version 1 has none."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, data: Any) -> Any:
+        """Version 1 left two facts to be inferred."""
+        if not isinstance(data, dict) or data.get("format_version") != 1:
+            return data
+        samples = 12 if "-12" in str(data.get("sequence")) else 8
+        return {"imported": data.get("timing") is None, "exposure_samples": samples} | data
 
     @classmethod
-    def of(
-        cls, sequence: Sequence, fingerprint: str, source: Source, size: Size | None, timing: Timing | None
-    ) -> "Info":
+    def of(cls, sequence: Sequence, fingerprint: str, source: Source, size: Size | None, *, imported: bool) -> "Info":
         return cls(
             fingerprint=fingerprint,
             subset=sequence.subset,
@@ -130,8 +139,10 @@ class Info(BaseModel):
             factors=sequence.factors,
             source=source,
             created=time.time(),
-            versions=package_versions(network=timing is not None),
-            timing=timing,
+            versions=package_versions(network=not imported),
+            exposure_samples=sequence.exposure_samples,
+            imported=imported,
+            timing=None,
         )
 
     @classmethod
@@ -147,7 +158,7 @@ class Info(BaseModel):
 
 @dataclass
 class Track:
-    """One object, followed from its prompt frame. Each array has a row for each frame."""
+    """One object, followed from its prompt frame. Each array has a row for each frame, in the order of following."""
 
     object: int
     repeat: int
@@ -169,9 +180,10 @@ class Track:
     """Imported images by row, for the measures that score grey maps as they are. Not stored."""
 
     @classmethod
-    def blank(cls, sequence: Sequence, target: Target, first: int | None = None, repeat: int = 0) -> "Track":
-        """A track of misses, from the frame `first` (by default the object's first) to the last that is tracked."""
-        frames = np.arange(target.visible[0] if first is None else first, sequence.span.stop)
+    def blank(cls, sequence: Sequence, target: Target, followed: range | None = None, repeat: int = 0) -> "Track":
+        """A track of misses, by default from the object's first frame to the last that is tracked."""
+        followed = followed or range(target.visible[0], sequence.span.stop)
+        frames = np.arange(followed.start, followed.stop, followed.step)
         truth_count = boxes.present(target.boxes).astype(np.int16)
         for frame, others in target.other_boxes.items():
             truth_count[frame] += len(others)
@@ -179,7 +191,7 @@ class Track:
             object=target.id,
             repeat=repeat,
             frames=frames,
-            names=np.array(sequence.frames.names[frames[0] : frames[-1] + 1], np.dtypes.StringDType()),
+            names=np.array([sequence.frames.names[frame] for frame in followed], np.dtypes.StringDType()),
             boxes=boxes.no_boxes(len(frames)),
             masks=[None] * len(frames),
             confidence=np.full(len(frames), np.nan, np.float32),
@@ -191,8 +203,15 @@ class Track:
             truth_count=truth_count[frames],
         )
 
+    @property
+    def followed(self) -> range:
+        first, last = int(self.frames[0]), int(self.frames[-1])
+        step = int(self.frames[1]) - first if len(self.frames) > 1 else 1
+        return range(first, last + step, step)
+
     def row(self, frame: int) -> int | None:
-        return int(frame - self.frames[0]) if self.frames[0] <= frame <= self.frames[-1] else None
+        followed = self.followed
+        return followed.index(int(frame)) if int(frame) in followed else None
 
     def put(self, row: int, prediction: Prediction) -> None:
         self.boxes[row] = prediction.box or np.nan
@@ -246,7 +265,7 @@ def _table(track: Track) -> pa.Table:
     return pa.table(
         {
             "object": np.full(count, track.object, np.int32),
-            "repeat": np.full(count, track.repeat, np.int16),
+            "repeat": np.full(count, track.repeat, np.int32),
             "frame": track.frames.astype(np.int32),
             "name": pa.array(track.names.tolist(), pa.string()),
             **dict(zip(_CORNERS, track.boxes.T, strict=True)),

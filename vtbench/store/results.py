@@ -158,7 +158,7 @@ class Sources:
             self._last = (place, info.key), dataset.read(entry)
         sequence = self._last[1].without_missing() if info.partial else self._last[1]
         names = sequence.frames.names
-        moved = any(t.frames[-1] >= len(names) or names[t.frames[-1]] != t.names[-1] for t in record.tracks)
+        moved = any(t.frames.max() >= len(names) or names[t.frames[-1]] != t.names[-1] for t in record.tracks)
         if sequence.digest != info.annotations or moved:
             raise InputError(f"{dataset.root}: the annotations or frames of {info.sequence} have changed since the run")
         return sequence

@@ -1,10 +1,9 @@
-"""Decides which stored results still hold, and adds new ones to a folder without losing or mixing any.
+"""Decides which stored results still hold, and adds new ones to a tracker's folder without losing or mixing any.
 
 The manifest says which version of the tracker the folder's scores are of. It changes only once a result of a new
 version is stored. The older results stay on disk until each is replaced, but are in no score.
 """
 
-import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,56 +17,58 @@ from vtbench.store.signature import FramesToday
 from vtbench.support.console import say
 from vtbench.support.errors import InputError
 
-ADVICE = "Give --update to redo what is stale, --overwrite to redo all, or --out for another folder."
-
 
 @dataclass
 class Update:
-    """One call's work on a folder. `manifest` describes the tracker and the dataset as they are today."""
+    """One call's work in a tracker's folder. `manifest` describes the tracker and the dataset as they are today."""
 
     folder: TrackerFolder
     manifest: Manifest
-    _stored: Manifest | None = None
-    _on_other_data: set[str] = field(default_factory=set)
-    """The sequences whose results were made on other labels or frames than today's."""
-    _is_written: bool = False
+    _before: Manifest | None
+    """The manifest that was there when the call began."""
+    _to_replace: set[str] = field(default_factory=set)
+    """The sequences whose stored results were made on other labels, frames or starts than today's."""
+    _written: Manifest | None = None
+    """What this call has last written as the manifest."""
 
     @classmethod
-    def of(cls, run: Path, manifest: Manifest, home: Path) -> "Update":
+    def of(cls, run: Path, manifest: Manifest, home: Path | None) -> "Update":
         """`home` is the tracker's folder. The files that earlier results depend on are looked up from there."""
         folder = TrackerFolder.of(run, manifest)
-        stored = folder.intact_manifest()
-        known = set(stored.code) if stored else {key for info in _infos(folder) for key in info.code or ()}
-        code = code_today(known - manifest.code.keys(), home) | manifest.code
-        return cls(folder, manifest.model_copy(update={"code": code}), stored)
+        before = folder.intact_manifest()
+        if home:
+            known = set(before.code) if before else {key for info in _infos(folder) for key in info.code or ()}
+            manifest.code = code_today(known - manifest.code.keys(), home) | manifest.code
+        return cls(folder, manifest, before)
 
-    def refuse_another_version(self) -> None:
-        """Raise if results that are in the scores today would be left out of them from now on."""
-        if self._stored and (self._stored.settings, self._stored.code) == (self.manifest.settings, self.manifest.code):
-            return
+    def check_version(self) -> str | None:
+        """Why results that are in the scores are not of today's version. If it has been edited, they are marked."""
+        before, today = self._before, self.manifest
+        if before and before.version() == today.version():
+            return None
         for info in _infos(self.folder):
-            if (self._stored is None or self._stored.holds(info)) and not self.manifest.holds(info):
-                reason = self._other_version(info)
-                if self._has_been_edited(info):  # So that the gate does not pass on them.
-                    self.folder.mark_stale(reason)
-                raise self.refusal(reason)
+            if (before is None or before.holds(info)) and (reason := self.other_version(info)):
+                old, new = (before or today).settings, today.settings
+                if old == new or (old.adapter_version, old.weights) != (new.adapter_version, new.weights):
+                    self.folder.mark_stale(reason)  # Not for another prompt or precision, which are no edit.
+                return reason
+        return None
 
-    def _has_been_edited(self, info: Info) -> bool:
-        """Whether the tracker's code or weights differ, and not only how it is run."""
-        old, new = (self._stored or self.manifest).settings, self.manifest.settings
-        same = (old.adapter_version, old.weights) == (new.adapter_version, new.weights)
-        return not same or bool(changed_files(info.code or {}, self.manifest.code))
-
-    def refusal(self, reason: str) -> InputError:
-        return InputError(f"{self.folder.path}: the results of {self.manifest.tracker} are stale: {reason}. {ADVICE}")
-
-    def _other_version(self, info: Info) -> str:
-        reasons = [f"{name} has changed" for name in changed_files(info.code or {}, self.manifest.code)[:3]]
-        if self._stored and self._stored.settings.fingerprint == info.fingerprint:
-            reasons += self._stored.settings.differences(self.manifest.settings)
+    def other_version(self, info: Info) -> str | None:
+        """Why a result is not of today's version of the tracker."""
+        if self.manifest.holds(info):
+            return None
+        reasons = [f"{name} has changed" for name in self.manifest.changed_files(info.code)[:3]]
+        if self._before and self._before.settings.fingerprint == info.fingerprint:
+            reasons += self._before.settings.differences(self.manifest.settings)
         if info.code is None and not reasons:
             reasons = ["the release that made them kept no record of the tracker's code"]
         return "; ".join(reasons) or f"that of {info.sequence} was made with another version of the tracker"
+
+    def edited_since(self, info: Info) -> list[str]:
+        """The files that a new result has used in another state than this call has known them in."""
+        known = {key: digest for key, digest in (info.code or {}).items() if key in self.manifest.code}
+        return changed_files(known, self.manifest.code)
 
     def stored(self, sequence: Sequence) -> Record | None:
         path = self.folder.file(sequence.key)
@@ -77,56 +78,73 @@ class Update:
             say(f"{path}: truncated or damaged, so it is made again")
             return None
 
-    def staleness(self, info: Info, sequence: Sequence, frames: FramesToday) -> str | None:
-        """Why a stored result does not stand for today's tracker, labels and frames."""
-        if reason := _other_data(info, sequence, frames, self.manifest.root):
-            self._on_other_data.add(sequence.key)
-        return reason if self.manifest.holds(info) else self._other_version(info)
+    def expect_replacement(self, info: Info, reason: str) -> None:
+        """For a result on other data. Until all such are replaced, the folder is marked as stale."""
+        same_place = self._before is not None and self.manifest.root in (self._before.root, info.source.root)
+        if same_place and not self._to_replace:
+            self.folder.mark_stale(reason)
+        self._to_replace.add(info.key)
 
     def has_failed(self, key: str) -> bool:
         """Whether the last try on the sequence failed. The failure of another version of the tracker does not count."""
         failure = self.folder.failure(key)
-        return failure is not None and (failure.outdates_result or failure.version == self._version)
-
-    @property
-    def _version(self) -> str:
-        text = self.manifest.settings.fingerprint + repr(sorted(self.manifest.code.items()))
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return failure is not None and (failure.outdates_result or failure.version == self.manifest.version())
 
     def reuse(self, keys: list[str]) -> None:
         """Make these stored results, which are of today's version, the ones that are scored."""
         self._write_manifest()
         for key in keys:
             self.folder.forget_failure(key)
+        self._replaced(None)
 
     def store(self, record: Record) -> None:
-        code = self.manifest.code | (record.info.code or {})
-        if code != self.manifest.code:
-            self.manifest.code, self._is_written = code, False
-        if not self._is_written and not self.folder.files():  # No result is ever without a manifest.
+        self.manifest.code = self.manifest.code | (record.info.code or {})
+        if self._written is None:
+            self._refuse_a_rival(self.folder.intact_manifest())
+        if self._before is None:  # No result is ever without a manifest.
             self._write_manifest()
         self.folder.store(record)
         self._write_manifest()
+        self._replaced(record.info.key)
 
     def store_failure(self, key: str, cause: str, traceback: str) -> None:
-        if not self.folder.files() or not self.folder.intact_manifest():
+        if self._written is None and (self._before is None or self.folder.is_empty()):
             self._write_manifest()
-        outdates = key in self._on_other_data
+        version, outdates = self.manifest.version(), key in self._to_replace
         self.folder.store_failure(
-            Failure(sequence=key, cause=cause, traceback=traceback, version=self._version, outdates_result=outdates)
+            Failure(sequence=key, cause=cause, traceback=traceback, version=version, outdates_result=outdates)
         )
+        self._replaced(key)
+
+    def _replaced(self, key: str | None) -> None:
+        self._to_replace -= {key}
+        if self._written and not self._to_replace:
+            self.folder.mark_stale(None)
 
     def _write_manifest(self) -> None:
-        if self._is_written:
+        if self._written == self.manifest:
             return
         with locked(self.folder.path, "manifest", timeout=60):
-            stored = self.folder.intact_manifest()
-            if stored:  # Another shard may have met further files.
-                self.manifest.code = stored.code | self.manifest.code
-            if stored != self.manifest:
+            found = self.folder.intact_manifest()
+            self._refuse_a_rival(found)
+            if found:  # Another shard may have met further files.
+                self.manifest.code = found.code | self.manifest.code
+            if found != self.manifest:
                 self.folder.write_manifest(self.manifest)
-            self.folder.mark_stale(None)
-        self._is_written = True
+        self._written = self.manifest.model_copy()
+
+    def _refuse_a_rival(self, found: Manifest | None) -> None:
+        """Raise if, since this call began, another has stored results here that do not go with its own."""
+        if found is None:
+            return
+        expected = [manifest for manifest in (self._before, self.manifest) if manifest]
+        if all(found.settings != manifest.settings for manifest in expected):
+            what = "; ".join(found.settings.differences(self.manifest.settings))
+        elif self._before is None and found.sequences != self.manifest.sequences:
+            what = f"the data in {found.root}"
+        else:
+            return
+        raise InputError(f"{self.folder.path}: another run has just stored other results here ({what}); give --out")
 
 
 def _infos(folder: TrackerFolder) -> list[Info]:
@@ -140,14 +158,15 @@ def _infos(folder: TrackerFolder) -> list[Info]:
     return found
 
 
-def _other_data(info: Info, sequence: Sequence, frames: FramesToday, root: str) -> str | None:
+def other_data(info: Info, sequence: Sequence, frames: FramesToday, root: str) -> str | None:
+    """Why a result was not made on the sequence as it is today, in the data folder `root`."""
     if info.annotations != sequence.digest:
         return f"the annotations of {sequence.name} have changed"
     if (info.length, info.partial) != (len(sequence.frames), sequence.partial):
         return f"that of {sequence.name} was made on {info.length} frames, but there are {len(sequence.frames)} now"
     if info.frames:
         return None if frames.fit(info.frames) else f"the frames of {sequence.name} have changed"
-    if info.timing is None or sequence.frames.recipe() or _untouched_since(info, sequence, root):
+    if info.imported or sequence.frames.recipe() or _untouched_since(info, sequence, root):
         return None
     return f"the frames of {sequence.name} may have changed, and the release that made them kept no record of those"
 

@@ -1,12 +1,17 @@
 """Tells whether a sequence's frames are still those that a result was made on."""
 
 import hashlib
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 from pydantic import BaseModel
 
 from vtbench.data.frames import Frames
+from vtbench.io.writing import write_text
+from vtbench.support.errors import InputError
 
 _BLOCK = 2**20
 
@@ -28,16 +33,27 @@ class FramesToday:
 
     def __init__(self, frames: Frames) -> None:
         self._frames = frames
-        self._stamp: str | None = None
-        self._content: str | None = None
 
     def fit(self, signature: Signature) -> bool:
-        if files := self._frames.files():
-            self._stamp = self._stamp or _stamp(files)
-            if self._stamp == signature.stamp:
-                return True
-        self._content = self._content or _content(self._frames)
-        return self._content == signature.content
+        return (self._stamp is not None and self._stamp == signature.stamp) or self._content == signature.content
+
+    @cached_property
+    def _stamp(self) -> str | None:
+        files = self._frames.files()
+        return _stamp(files) if files else None
+
+    @cached_property
+    def _content(self) -> str:
+        """Kept in the user's cache under the stamp, so that a copied dataset is read once, and not by every run."""
+        if self._stamp is None:
+            return _content(self._frames)
+        note = platformdirs.user_cache_path("vtbench") / "signatures" / self._stamp
+        with suppress(OSError):
+            return note.read_text()
+        content = _content(self._frames)
+        with suppress(InputError, OSError):
+            write_text(note, content)
+        return content
 
 
 def _stamp(files: list[Path]) -> str:

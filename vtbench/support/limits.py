@@ -6,3 +6,5 @@ ARCHIVE_BYTES = 500 * 2**30
 ARCHIVE_MEMBERS = 2_000_000
 SEQUENCE_FRAMES = 1_000_000
 SWEEP_VARIANTS = 256
+STARTS = 10_000
+"""That a protocol plans for one object."""

@@ -81,10 +81,10 @@ def _vtbench(task: Task, clock: Clock) -> Result:
     from vtbench.running.drafts import Draft
     from vtbench.running.worker import Worker
     from vtbench.store.results import read_results
-    from vtbench_adapters.sam2_family.engine import Track
+    from vtbench_adapters.sam2_family.tracks import Pathway
 
     ready, ticks, memories = [], [], []
-    add, warm_up, recall = Draft.add, Worker._warm_up, Track.recall
+    add, warm_up, recall = Draft.add, Worker._warm_up, Pathway.query
 
     def timed_add(draft: Draft, event: Any) -> None:
         add(draft, event)
@@ -94,15 +94,15 @@ def _vtbench(task: Task, clock: Clock) -> Result:
         warm_up(*arguments)
         ready.append(clock())
 
-    def counted_recall(track: Track) -> Any:
-        memories.append(len((recalled := recall(track)).memories))
+    def counted_recall(pathway: Pathway, frame: int) -> Any:
+        memories.append(len((recalled := recall(pathway, frame)).memories))
         return recalled
 
     out = task.folder / f"run-{time.time_ns()}"
     with (
         patch.object(Draft, "add", timed_add),
         patch.object(Worker, "_warm_up", timed_warm_up),
-        patch.object(Track, "recall", counted_recall),
+        patch.object(Pathway, "query", counted_recall),
         patch("vtbench.commands.report.conclude", lambda *_, **__: vtbench.Tables()),
     ):
         where = {"device": task.device, "precision": task.precision, "data_root": task.folder / "clip", "out": out}

@@ -77,7 +77,11 @@ def operations(model: str, size: int) -> tuple[float, float]:
         network, counts = Network(modules, None, runtime), []
         tokens, flags = (size // 16) ** 2, torch.ones(1, dtype=torch.bool)
         bank = Bank(
-            torch.ones(1, 7, tokens, 64), torch.ones(1, 7, dtype=torch.long), torch.ones(1, 10, 256), torch.ones(1, 10)
+            torch.ones(1, 7, tokens, 64),
+            torch.ones(1, 7, dtype=torch.long),
+            torch.ones(1, 10, 256),
+            torch.ones(1, 10),
+            torch.ones(1, 17),
         )
         with FlopCounterMode(display=False) as counter:
             _, attended, for_memory, *details = network.encode(torch.ones(1, size, size, 3))

@@ -15,7 +15,7 @@ from vtbench.cli.app import app
 from vtbench.commands.experiment import _Experiment
 from vtbench.commands.run import _tracker_specs
 from vtbench.plugins.options import Spec
-from vtbench.plugins.registry import instantiate, open_dataset, plugin
+from vtbench.plugins.registry import open_dataset, plugin
 from vtbench.plugins.trainer import Trainer
 
 PAGES = [make.ROOT / "README.md", *sorted((make.ROOT / "docs").glob("*.md"))]
@@ -60,7 +60,7 @@ def test_the_other_commands_have_valid_options(page):
             assert [open_dataset(name) for name in given["dataset"]]
         if command.name == "train":
             spec = Spec.parse(given["trainer"])
-            assert instantiate(plugin("trainer", spec.name, Trainer), spec.name, spec.values)
+            assert plugin("trainer", spec.name, Trainer).create(spec.name, spec.values)
 
 
 def test_experiment_files_and_links():

@@ -39,7 +39,7 @@ def test_results_do_not_depend_on_company_or_order(
     passes, encode = [], Network.encode
     monkeypatch.setattr(Network, "encode", lambda self, images: passes.append(len(images)) or encode(self, images))
     trackers = [f"sam2:{seeded_weights}", f"samurai:{seeded_weights}", f"dam4sam:{seeded_weights}{dam4sam_options}"]
-    make.run(trackers, mask_data, "davis", out="together")
+    make.run(trackers, mask_data, "davis", out="together", debug=True)
     assert sum(passes) == 12 * passes_a_frame
     for sequence in "ab":
         for tracker in trackers:
@@ -58,7 +58,7 @@ def test_padding_is_masked(seeded_weights, model, options, monkeypatch):
         trackers = [f"efficienttam:model={model},image_size=64,checkpoint={save_engine_weights('e.pt', model)}"]
     root = make.mask_dataset(Path("data"), late=2)
     make.run(trackers, root, "davis", out="plain")
-    assert make.run(trackers, root, "davis", **options).timing["mode"].str.contains("batched").all()
+    assert make.run(trackers, root, "davis", debug=True, **options).timing["mode"].str.contains("batched").all()
     assert agreement("plain", "run") > 0.999
 
 

@@ -49,7 +49,9 @@ def test_everything_is_on_the_device_and_a_batch_waits_once(family, prompt, seed
     for frames in (2, 4):
         root, mode.waits = make.mask_dataset(Path(f"data{frames}"), ["b"], frames), 0
         with small_sam.shrunken(), mode:
-            failed = make.run(trackers, root, "davis", prompt=prompt, batch_size=8, out=f"run{frames}").failed
+            failed = make.run(
+                trackers, root, "davis", prompt=prompt, batch_size=8, debug=True, out=f"run{frames}"
+            ).failed
         assert list(failed["cause"]) == []
         waits.append(mode.waits)
     assert waits[1] - waits[0] == 2

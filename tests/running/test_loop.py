@@ -8,8 +8,8 @@ from vtbench.data.frames import ArrayFrames
 from vtbench.plugins.runtime import Runtime
 from vtbench.running.exclusive import resolve_overlaps
 from vtbench.running.loop import Batching, Clip, Ended, Loop
-from vtbench.running.prompts import Start
 from vtbench.running.runners import LocalRunner
+from vtbench.running.starts import Start
 
 
 class Spy(vtbench.StagedTracker):
@@ -49,8 +49,8 @@ class Spy(vtbench.StagedTracker):
 def clip(values, trackers, span=None):
     frames = ArrayFrames(list(map(str, values)), [np.full((4, 4, 3), value, np.uint8) for value in values])
     span = span or range(len(values))
-    starts = [Start(number, 0, span[0], (0, 0, 1, 1)) for number in (1, 2)]
-    return Clip(frames, span, starts, [LocalRunner(tracker) for tracker in trackers], tag=values[0])
+    starts = [Start(number, 0, span, (0, 0, 1, 1)) for number in (1, 2)]
+    return Clip(frames, starts, [LocalRunner(tracker) for tracker in trackers], tag=values[0])
 
 
 def finals(clips, batching):

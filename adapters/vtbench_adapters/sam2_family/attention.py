@@ -29,6 +29,8 @@ class Bank(NamedTuple):
     """(batch, pointers, 256)"""
     distances: Tensor
     """(batch, pointers): frames back, scaled; -1 is padding."""
+    weights: Tensor
+    """(batch, memories + pointers): what the input to each one's keys is multiplied by."""
 
 
 def sine_positions(encoding: Any, side: int, device: torch.device) -> Tensor:
@@ -74,10 +76,12 @@ class MemoryAttention:
     def finish(self, x: Tensor, bank: Bank, *, padded: bool, pooled: bool) -> Tensor:
         """From the result of `begin` to the features that the decoder takes."""
         memories = bank.memories.float()
+        memory_weights, pointer_weights = bank.weights[..., None, None].tensor_split([bank.rows.shape[1]], 1)
         placed = memories + (self.memory_position + self.model.maskmem_tpos_enc[bank.rows, 0])
+        placed *= memory_weights
         parts = placed.split(1, 1) if placed.is_cpu else [placed]  # One memory at a time stays in a CPU's cache.
         pointers = bank.pointers.unflatten(2, (POINTER_TOKENS, MEMORY_WIDTH))
-        placed_pointers = (pointers + self._pointer_times(bank.distances)).flatten(1, 2)
+        placed_pointers = ((pointers + self._pointer_times(bank.distances)) * pointer_weights).flatten(1, 2)
         values = (self._pool(memories) if pooled else memories).flatten(1, 2)
         values = torch.cat([values, pointers.flatten(1, 2)], 1)
         bias = self._bias(bank, padded=padded, pooled=pooled)

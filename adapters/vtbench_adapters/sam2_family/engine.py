@@ -1,8 +1,8 @@
 """The streaming engine: moves batches of tracks through the network, as their policies direct."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,51 +15,43 @@ from vtbench.data.frames import resize_frame
 from vtbench.plugins.runtime import Runtime
 from vtbench.plugins.tracker import Prediction, Prompt
 from vtbench.support.errors import TrackerError
-from vtbench_adapters.compiling import Stage, compiled
-from vtbench_adapters.kernels import to_host
 from vtbench_adapters.logits import fill_holes, predict
-from vtbench_adapters.sam2_family.attention import Bank
-from vtbench_adapters.sam2_family.checkpoints import load_model
-from vtbench_adapters.sam2_family.network import Features, Network
-from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, Candidates, Policy, Recall
-from vtbench_adapters.sam2_family.prompting import MISS, seed
+from vtbench_adapters.sam2_family.network import Features
+from vtbench_adapters.sam2_family.policy import CANDIDATES, MAX_PATHWAYS, MISS, Candidates, Policy
+from vtbench_adapters.sam2_family.prompting import Seed, SeedTask, seed
+from vtbench_adapters.sam2_family.sharing import Once, Request
+from vtbench_adapters.sam2_family.stages import Decision, Segmentation, Stages
+from vtbench_adapters.sam2_family.tracks import Choice, Node, Pathway, TrackState
 
 
-class Remembered(NamedTuple):
-    memory: Tensor
-    pointer: Tensor
+@dataclass(frozen=True)
+class _Move:
+    """A pathway, and what it has decided on this frame."""
 
+    pathway: Pathway
+    decision: Decision
+    candidates: Candidates
 
-@dataclass(eq=False)
-class Track:
-    """All the state of one object in one sequence."""
-
-    policy: Policy
-    frame: int = 0
-    past: dict[int, Remembered] = field(default_factory=dict)
-
-    def recall(self) -> Recall:
-        recall = self.policy.recall(self.frame + 1)
-        if lost := recall.frames - self.past.keys():
-            raise TrackerError(f"the policy recalls frames {sorted(lost)}, which its `keep` has let go")
-        if not recall.memories or not all(0 <= row < MEMORY_SLOTS for _, row in recall.memories):
-            raise TrackerError(f"the policy must recall at least one memory, in rows 0 to {MEMORY_SLOTS - 1}")
-        return recall
+    def result(self) -> tuple[np.ndarray, float]:
+        """The low-resolution logits with their holes filled, and the confidence."""
+        chosen = self.decision.chosen
+        logits = fill_holes(self.candidates.logits[chosen], self.pathway.policy.options.max_hole_area)
+        return logits, float(self.candidates.predicted_ious[chosen]) if self.decision.present else 0.0
 
 
 class Engine:
-    """One loaded network. It keeps no state between calls."""
+    """One loaded network. It keeps nothing of a frame once the frame's features are gone."""
 
-    def __init__(self, network: Network, runtime: Runtime) -> None:
-        self.network, self.runtime = network, runtime
-        stages: list[Stage] = [network.encode, self._attend, self._memorise]
-        self._encode, self._segment, self._remember = map(compiled, stages) if runtime.compiled else stages
+    def __init__(self, stages: Stages) -> None:
+        self.stages, self.network, self.runtime = stages, stages.network, stages.runtime
+        self._seeds = Once(self.runtime, self._seed)
+        self._first_nodes = Once(self.runtime, self._first_node)
+        self._segmentations = Once(self.runtime, stages.segment)
+        self._nodes = Once(self.runtime, stages.remember)
 
     @classmethod
     def load(cls, model: str, image_size: int, path: Path, runtime: Runtime) -> "Engine":
-        pooling = model[-1] if model.endswith(("_1", "_2")) else None
-        with runtime.placed(), torch.no_grad():
-            return cls(Network(load_model(model, image_size, path), pooling, runtime), runtime)
+        return cls(Stages.load(model, image_size, path, runtime))
 
     def prepare(self, frame: np.ndarray, resize: str) -> tuple[Tensor, Size]:
         side = self.network.model.image_size
@@ -72,111 +64,100 @@ class Engine:
         return self.runtime.stage(square.contiguous()), frame.shape[:2]
 
     def encode(self, inputs: list[tuple[Tensor, Size]]) -> list[Features]:
-        outputs = self._encode(torch.stack([self.runtime.upload(image) for image, _ in inputs]))
+        images, sizes = zip(*inputs, strict=True)
         return [
             Features(size, embedding, attended, for_memory, tuple(details))
-            for (_, size), (embedding, attended, for_memory, *details) in zip(
-                inputs, zip(*(output.split(1) for output in outputs), strict=True), strict=True
+            for size, (embedding, attended, for_memory, *details) in zip(
+                sizes, self.stages.encode([*images]), strict=True
             )
         ]
 
-    def begin(self, features: Features, prompt: Prompt, policy: Policy) -> tuple[Track, Prediction]:
-        first = seed(self.network, features, prompt, policy)
-        logits = fill_holes(first.logits, policy.options.max_hole_area)
-        binarise, absent = self.runtime.upload(torch.tensor([[True], [first.object_score <= 0]]))
-        memory = self.network.memorise(
-            features.for_memory, self.runtime.upload(torch.tensor(logits))[None], binarise, absent
-        )
-        track = Track(policy, past={0: Remembered(memory[0], first.pointer)})
-        return track, predict(logits, features.frame_size, first.confidence)
+    def begin(
+        self, features: Features, prompt: Prompt, policy: Policy, *, offline: bool
+    ) -> tuple[TrackState, Prediction]:
+        track = TrackState([], offline)
+        (first,) = self._seeds.results([Request(track, features, SeedTask.of(prompt, policy))], batch_size=1)
+        # Other options often give the same seed, and the tracks then share all steps until their policies differ.
+        (node,) = self._first_nodes.results([Request(track, features, first)], batch_size=1)
+        track.pathways.append(Pathway(policy, past={0: node}))
+        return track, predict(first.logits, features.frame_size, first.confidence)
 
-    def advance(self, tracks: list[Track], features: list[Features]) -> list[Prediction]:
-        """Waits for the device once, for the candidates. The memories are encoded while the host makes the masks."""
-        logits, predicted_ious, tokens, object_scores = self._decode(tracks, features)
-        host_logits, host_ious, host_scores = to_host(logits, predicted_ious, object_scores)
-        decisions, results = [], []
-        for index, track in enumerate(tracks):
-            track.frame += 1
-            score, policy = float(host_scores[index, 0]), track.policy
-            present = score > policy.options.object_threshold
-            masks = host_logits[index] if present else np.full_like(host_logits[index], MISS)
-            candidates = Candidates(track.frame, masks, host_ious[index], score, features[index].frame_size)
-            chosen = policy.choose(candidates)
-            if not isinstance(chosen, int | np.integer) or not -len(masks) <= chosen < len(masks):
-                raise TrackerError(f"the policy's `choose` returned {chosen!r:.40}, not 0, 1 or 2")
-            binarise = bool(policy.observe(candidates, chosen))  # One that returns nothing means no.
-            decisions.append((chosen, present, binarise, score <= 0))
-            results.append((masks[chosen], float(host_ious[index, chosen]) if present else 0.0))
-        for_memory = _joined([item.for_memory for item in features])
-        memories, pointers = self._remember(for_memory, logits, tokens, self._upload(decisions, torch.long))
-        for track, memory, pointer in zip(tracks, memories, pointers, strict=True):
-            # Copies, since a view would keep the whole batch alive.
-            track.past[track.frame] = Remembered(memory.clone(), pointer.clone())
-            kept = track.policy.keep(track.frame)
-            track.past = {frame: item for frame, item in track.past.items() if frame in kept}
+    def _seed(self, work: list[tuple[Features, SeedTask]]) -> list[Seed]:
+        return [seed(self.network, features, task) for features, task in work]
+
+    def _first_node(self, work: list[tuple[Features, Seed]]) -> list[Node]:
         return [
-            predict(fill_holes(mask, track.policy.options.max_hole_area), item.frame_size, confidence)
-            for (mask, confidence), track, item in zip(results, tracks, features, strict=True)
+            self.stages.remember_prompt(features, first.logits, first.pointer, absent=first.object_score <= 0)
+            for features, first in work
         ]
 
-    def _upload(self, rows: list[Any], dtype: torch.dtype) -> Tensor:
-        return self.runtime.upload(torch.tensor(rows, dtype=dtype))
-
-    def _decode(self, tracks: list[Track], features: list[Features]) -> tuple[Tensor, ...]:
-        recalls = [track.recall() for track in tracks]
-        # EfficientTAM pools only with two memories or more, so such tracks cannot share a pass with new ones.
-        pooled = [self.network.attention.pooling is not None and len(recall.memories) > 1 for recall in recalls]
-        outputs: dict[int, tuple[Tensor, ...]] = {}
-        for kind in sorted(set(pooled)):
-            members = [index for index in range(len(tracks)) if pooled[index] == kind]
-            bank, padded = self._bank([tracks[i] for i in members], [recalls[i] for i in members])
-            inputs = zip(*((features[i].attended, *features[i].details) for i in members), strict=True)
-            result = self._segment(*bank, *map(_joined, inputs), padded=padded, pooled=kind)
-            if len(members) == len(tracks):
-                return result
-            outputs.update(zip(members, zip(*(tensor.split(1) for tensor in result), strict=True), strict=True))
-        return tuple(map(_joined, zip(*(outputs[index] for index in range(len(tracks))), strict=True)))
-
-    def _bank(self, tracks: list[Track], recalls: list[Recall]) -> tuple[Bank, bool]:
-        """The tracks' memories and pointers, and whether there is padding among them."""
-        counts = {(len(recall.memories), len(recall.pointers)) for recall in recalls}
-        slots, reach = (max(column) for column in zip(*counts, strict=True))
-        if self.runtime.compiled:
-            slots, reach = max(slots, MEMORY_SLOTS), max(-(-reach // 20) * 20, 20)
-        reach = max(reach, 1)
-        memories, rows, pointers, distances = [], [], [], []
-        for track, recall in zip(tracks, recalls, strict=True):
-            filler = track.past[recall.memories[0][0]]
-            spare_slots, spare_reach = slots - len(recall.memories), reach - len(recall.pointers)
-            memories += [track.past[frame].memory for frame, _ in recall.memories] + [filler.memory] * spare_slots
-            rows.append([row for _, row in recall.memories] + [-1] * spare_slots)
-            pointers += [track.past[frame].pointer for frame in recall.pointers] + [filler.pointer] * spare_reach
-            back = [(track.frame + 1 - frame) / recall.pointer_scale for frame in recall.pointers]
-            distances.append(back + [-1] * spare_reach)
-        with torch.autocast("cpu", enabled=False):  # In float16, it refuses to stack the bfloat16 memories.
-            stacked = torch.stack(memories)
-        bank = Bank(
-            stacked.unflatten(0, (len(tracks), slots)),
-            self._upload(rows, torch.long),
-            torch.stack(pointers).unflatten(0, (len(tracks), reach)),
-            self._upload(distances, torch.float32),
-        )
-        return bank, self.runtime.compiled or counts != {(slots, reach)}
-
-    def _attend(self, *tensors: Tensor, padded: bool, pooled: bool) -> tuple[Tensor, ...]:
-        """From a bank, the attended embedding and the details to the three candidates."""
-        tokens = self.network.attention.finish(tensors[4], Bank(*tensors[:4]), padded=padded, pooled=pooled)
-        decoded = self.network.decode(tokens, *tensors[5:])
-        return decoded.logits[:, 1:], decoded.predicted_ious[:, 1:], decoded.tokens[:, 1:], decoded.object_scores
-
-    def _memorise(self, for_memory: Tensor, logits: Tensor, tokens: Tensor, decisions: Tensor) -> tuple[Tensor, Tensor]:
-        chosen = torch.arange(len(logits), device=logits.device), decisions[:, 0]
-        present, binarise, absent = decisions[:, 1:].bool().unbind(1)
-        masks = torch.where(present[:, None, None], logits[chosen], MISS)
-        return self.network.memorise(for_memory, masks, binarise, absent), self.network.point_to(
-            tokens[chosen], present
-        )
+    def advance(self, tracks: list[TrackState], features: list[Features]) -> list[Prediction]:
+        """Waits for the device once, for the candidates. The memories are encoded while the host makes the masks."""
+        # On a CPU, larger batches than the runner's gain nothing, and would make rounding depend on what is shared.
+        batch_size = len(tracks) * (MAX_PATHWAYS if self.runtime.on_gpu else 1)
+        work, queries = list(zip(tracks, features, strict=True)), []
+        for track, item in work:
+            track.frame += 1
+            queries += [Request(track, item, pathway.query(track.frame)) for pathway in track.pathways]
+        segmentations = iter(self._segmentations.results(queries, batch_size))
+        moves = [_branch(track, [next(segmentations) for _ in track.pathways], item.frame_size) for track, item in work]
+        decisions = [Request(*work[index], move.decision) for index, own in enumerate(moves) for move in own]
+        nodes = iter(self._nodes.results(decisions, batch_size))
+        for track, own in zip(tracks, moves, strict=True):
+            track.pathways = [move.pathway for move in own]
+            for pathway in track.pathways:
+                pathway.remember(track.frame, next(nodes))
+        return [_answer(track, own) for track, own in zip(tracks, moves, strict=True)]
 
 
-def _joined(tensors: Any) -> Tensor:
-    return tensors[0] if len(tensors) == 1 else torch.cat(tensors)
+def _branch(track: TrackState, segmentations: list[Segmentation], frame_size: Size) -> list[_Move]:
+    """Let the policy say which pathways go on with which candidates. One that goes on in several ways is forked."""
+    policies = [pathway.policy for pathway in track.pathways]
+    threshold = policies[0].options.object_threshold
+    distinct = {item: _candidates(item, track.frame, threshold, frame_size) for item in dict.fromkeys(segmentations)}
+    kept = _checked(policies[0].branch(policies, [distinct[item] for item in segmentations]), len(policies))
+    children_left, children = Counter(parent for parent, _ in kept), []
+    for parent, _ in kept:  # All forks are made before any policy observes. The last child takes the parent itself.
+        children_left[parent] -= 1
+        children.append(track.pathways[parent].fork() if children_left[parent] else track.pathways[parent])
+    moves = []
+    for child, (parent, chosen) in zip(children, kept, strict=True):
+        segmentation = segmentations[parent]
+        binarise = bool(child.policy.observe(distinct[segmentation], chosen))  # One that returns nothing means no.
+        present = segmentation.object_score > threshold
+        # On a miss, the three candidates are the same.
+        decision = Decision(segmentation, chosen if present else 0, present=present, binarise=binarise)
+        moves.append(_Move(child, decision, distinct[segmentation]))
+    return moves
+
+
+def _candidates(segmentation: Segmentation, frame: int, threshold: float, frame_size: Size) -> Candidates:
+    """With copies of the arrays, since other trackers may have the same segmentation."""
+    score, logits = segmentation.object_score, segmentation.host_logits
+    masks = logits.copy() if score > threshold else np.full_like(logits, MISS)
+    return Candidates(frame, masks, segmentation.predicted_ious.copy(), score, frame_size)
+
+
+def _checked(kept: list[tuple[int, int]], pathways: int) -> list[tuple[int, int]]:
+    if not 1 <= len(kept) <= MAX_PATHWAYS:
+        raise TrackerError(f"the policy must keep 1 to {MAX_PATHWAYS} pathways, not {len(kept)}")
+    for parent, chosen in kept:
+        if not isinstance(chosen, int | np.integer) or not -CANDIDATES <= chosen < CANDIDATES:
+            raise TrackerError(f"the policy has chosen the candidate {chosen!r:.40}, not 0, 1 or 2")
+        if not isinstance(parent, int | np.integer) or not 0 <= parent < pathways:
+            raise TrackerError(f"the policy goes on with the pathway {parent!r:.40}, but there are {pathways}")
+    return [(int(parent), int(chosen) % CANDIDATES) for parent, chosen in kept]
+
+
+def _answer(track: TrackState, moves: list[_Move]) -> Prediction:
+    """The best pathway's. An offline track also keeps the others', which may yet turn out better."""
+    if not track.offline:
+        logits, confidence = moves[0].result()
+        return predict(logits, moves[0].candidates.frame_size, confidence)
+    choices: dict[Decision, Choice] = {}
+    for move in moves:
+        if move.decision not in choices:
+            choices[move.decision] = Choice.of(track.frame, *move.result(), move.candidates.frame_size)
+        move.pathway.unsettled.append(choices[move.decision])
+    track.answered.append(choices[moves[0].decision])
+    return track.answered[-1].prediction()

@@ -3,8 +3,9 @@
 Frames are numbered from the prompt frame, which is 0. The base class is SAM 2's own policy.
 """
 
+import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +16,10 @@ from vtbench_adapters.logits import resize_logits
 MEMORY_SLOTS = 7
 """The network has this many temporal rows: 0 for the newest memory, and the last one for prompts."""
 PROMPT_ROW = MEMORY_SLOTS - 1
+CANDIDATES = 3
+MISS = -1024.0
+"""The logit of every pixel when the object is absent."""
+MAX_PATHWAYS = 32
 
 
 @dataclass
@@ -25,8 +30,11 @@ class Candidates:
     logits: np.ndarray
     """Shape (3, image_size / 4, image_size / 4), before holes are filled."""
     predicted_ious: np.ndarray
+    """Shape (3,): the decoder's estimate of each mask's IoU, from 0 to 1. It has them on a miss too."""
     object_score: float
+    """The logit that the object is there. At or below the option `object_threshold`, the frame is a miss."""
     frame_size: Size
+    """Height and width."""
     _regions: dict[tuple[int, Size], Region] = field(default_factory=dict, repr=False)
 
     @property
@@ -42,6 +50,7 @@ class Candidates:
         return self._regions[key]
 
     def visible(self, index: int) -> bool:
+        """Whether a candidate has any pixel."""
         return bool((self.logits[index] > 0).any())
 
 
@@ -55,6 +64,12 @@ class Recall:
     """The frames whose object pointers are used."""
     pointer_scale: int
     """Distances to the pointers' frames are divided by this."""
+    pointer_distances: list[float] | None = None
+    """One for each pointer. By default, how many frames back it lies."""
+    memory_weights: list[float] | None = None
+    """One for each memory, by default 1. It multiplies the memory and its position before they become keys."""
+    pointer_weights: list[float] | None = None
+    """Likewise for each pointer."""
 
     @property
     def frames(self) -> set[int]:
@@ -62,7 +77,11 @@ class Recall:
 
 
 class Policy:
-    """One instance serves one track. On each frame the engine calls `recall`, `choose`, `observe` and `keep`."""
+    """One instance serves one pathway of a track, and most tracks have only one.
+
+    On each frame the engine calls `recall` on every pathway, `branch` on the best, and then `observe` and `keep` on
+    each that goes on.
+    """
 
     box_becomes_mask = False
     """Whether a box prompt is first decoded into a mask at the frame's size, which is then the prompt."""
@@ -86,8 +105,21 @@ class Policy:
         """The frames for the memory slots beside the prompt's, newest first."""
         return list(range(frame - 1, max(frame - MEMORY_SLOTS, 0), -1))
 
+    def branch(self, pathways: list[Self], candidates: list[Candidates]) -> list[tuple[int, int]]:
+        """The pathways of the next frame, best first: for each, the index of its parent and of the parent's candidate.
+
+        `pathways` are the policies of this frame, this one first, and `candidates` has each one's. A parent that is
+        named several times is forked, and one that is not named ends.
+        """
+        return [(0, self.choose(candidates[0]))]
+
     def choose(self, candidates: Candidates) -> int:
+        """The index of the candidate that a sole pathway takes."""
         return int(np.argmax(candidates.predicted_ious))
+
+    def fork(self) -> Self:
+        """A copy that goes its own way from here."""
+        return copy.deepcopy(self, {id(self.options): self.options})
 
     def observe(self, candidates: Candidates, chosen: int) -> bool | None:
         """Take note of the result. Return True to encode this frame's memory from its binarised mask."""

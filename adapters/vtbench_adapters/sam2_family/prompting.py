@@ -1,6 +1,6 @@
 """What the network makes of a box or a mask on the prompt frame."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -8,49 +8,79 @@ from torch import Tensor
 from torch.nn import functional
 
 from vtbench.data.boxes import Box
+from vtbench.data.masks import Region
 from vtbench.plugins.tracker import Prompt
-from vtbench_adapters.logits import resize_logits
+from vtbench_adapters.logits import fill_holes, resize_logits
 from vtbench_adapters.sam2_family.network import Features, Network
-from vtbench_adapters.sam2_family.policy import Policy
-
-MISS = -1024.0
-"""The logit of every pixel when the object is absent."""
+from vtbench_adapters.sam2_family.policy import MISS, Policy
 
 
-class Seed(NamedTuple):
-    """The first frame of a track."""
+@dataclass(frozen=True)
+class SeedTask:
+    """A prompt, with all the options that decide what becomes of it."""
 
-    logits: np.ndarray
-    pointer: Tensor
+    box: Box
+    mask: bytes | None
+    """As a run-length code."""
+    box_becomes_mask: bool
+    object_threshold: float
+    stability_threshold: float
+    stability_delta: float
+    max_hole_area: int
+
+    @classmethod
+    def of(cls, prompt: Prompt, policy: Policy) -> "SeedTask":
+        options = policy.options
+        return cls(
+            box=prompt.box,
+            mask=None if prompt.mask is None else Region.of(prompt.mask).encode(),
+            box_becomes_mask=policy.box_becomes_mask,
+            object_threshold=options.object_threshold,
+            stability_threshold=options.stability_threshold,
+            stability_delta=options.stability_delta,
+            max_hole_area=options.max_hole_area,
+        )
+
+
+@dataclass(frozen=True)
+class Seed:
+    """The first frame of a track. Two are equal if their numbers are."""
+
+    logits: np.ndarray = field(compare=False)
+    pointer: Tensor = field(compare=False)
     object_score: float
     confidence: float
+    numbers: bytes = b""
+    """Of the logits and the pointer."""
 
 
-def seed(network: Network, features: Features, prompt: Prompt, policy: Policy) -> Seed:
-    if prompt.mask is not None:
-        return _from_mask(network, features, prompt.mask, policy.options)
-    first = _from_box(network, features, prompt.box, policy.options)
-    if policy.box_becomes_mask:
-        return _from_mask(network, features, resize_logits(first.logits, features.frame_size)[0].full(), policy.options)
-    if first.object_score <= policy.options.object_threshold:
-        return first._replace(logits=np.full_like(first.logits, MISS))
-    return first
+def seed(network: Network, features: Features, task: SeedTask) -> Seed:
+    if task.mask is not None:
+        first = _from_mask(network, features, Region.decode(task.mask, features.frame_size).full(), task)
+    else:
+        first = _from_box(network, features, task)
+        if task.box_becomes_mask:
+            first = _from_mask(network, features, resize_logits(first.logits, features.frame_size)[0].full(), task)
+        elif first.object_score <= task.object_threshold:
+            first = replace(first, logits=np.full_like(first.logits, MISS))
+    logits = fill_holes(first.logits, task.max_hole_area)
+    return replace(first, logits=logits, numbers=logits.tobytes() + first.pointer.cpu().numpy().tobytes())
 
 
-def _from_box(network: Network, features: Features, box: Box, options: Any) -> Seed:
+def _from_box(network: Network, features: Features, task: SeedTask) -> Seed:
     model, device = network.model, features.embedding.device
-    corners = torch.tensor(box, dtype=torch.float32).view(1, 2, 2) / torch.tensor(features.frame_size[::-1])
+    corners = torch.tensor(task.box, dtype=torch.float32).view(1, 2, 2) / torch.tensor(features.frame_size[::-1])
     labels = torch.tensor([[2, 3]], device=device)  # The top left and the bottom right corner.
     points, _ = model.sam_prompt_encoder((corners.to(device) * model.image_size, labels), None, None)
     decoded = network.decode(features.embedding + model.no_mem_embed, *features.details, points=points)
     logits, ious = decoded.logits[0].cpu().numpy(), decoded.predicted_ious[0].cpu().numpy()
-    sure, possible = (logits[0] > options.stability_delta).sum(), (logits[0] > -options.stability_delta).sum()
-    chosen = 0 if not possible or sure / possible >= options.stability_threshold else 1 + int(ious[1:].argmax())
-    pointer = network.point_to(decoded.tokens[:, 0], decoded.object_scores[:, 0] > options.object_threshold)
+    sure, possible = (logits[0] > task.stability_delta).sum(), (logits[0] > -task.stability_delta).sum()
+    chosen = 0 if not possible or sure / possible >= task.stability_threshold else 1 + int(ious[1:].argmax())
+    pointer = network.point_to(decoded.tokens[:, 0], decoded.object_scores[:, 0] > task.object_threshold)
     return Seed(logits[chosen], pointer[0], float(decoded.object_scores), float(ious[chosen]))
 
 
-def _from_mask(network: Network, features: Features, mask: np.ndarray, options: Any) -> Seed:
+def _from_mask(network: Network, features: Features, mask: np.ndarray, task: SeedTask) -> Seed:
     model = network.model
     given = torch.from_numpy(mask).to(features.embedding.device).float()[None, None]
     square = (functional.interpolate(given, model.image_size, mode="bilinear", antialias=True) >= 0.5).float()
@@ -58,5 +88,5 @@ def _from_mask(network: Network, features: Features, mask: np.ndarray, options: 
     embedded = model.sam_prompt_encoder.mask_downscaling(model.mask_downsample(square))
     decoded = network.decode(features.embedding, *features.details, mask=embedded)
     shown = bool(square.any())
-    pointer = network.point_to(decoded.tokens[:, 0], (decoded.object_scores[:, 0] > options.object_threshold) & shown)
+    pointer = network.point_to(decoded.tokens[:, 0], (decoded.object_scores[:, 0] > task.object_threshold) & shown)
     return Seed(logits[0, 0].cpu().numpy(), pointer[0], 10.0 if shown else -10.0, 1.0)

@@ -14,8 +14,9 @@ from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, Policy
 from vtbench_adapters.weights import cached_file, hub_file, local_file
 
 if TYPE_CHECKING:
-    from vtbench_adapters.sam2_family.engine import Engine, Track
+    from vtbench_adapters.sam2_family.engine import Engine
     from vtbench_adapters.sam2_family.network import Features
+    from vtbench_adapters.sam2_family.tracks import TrackState
 
 
 def image_size_field(**default: Any) -> Any:
@@ -80,8 +81,12 @@ class EngineTracker(StagedTracker):
     def load(self) -> None:
         from vtbench_adapters.sam2_family.engine import Engine
 
-        key = self.options.model, self.options.image_size, self.weights()[0].absolute()
-        self.engine = self.runtime.shared(("sam2", *key), lambda: Engine.load(*key, self.runtime))
+        self._engine_key = key = self.options.model, self.options.image_size, self.weights()[0].absolute()
+        self.engine = self.runtime.shared(key, lambda: Engine.load(*key, self.runtime))
+
+    def close(self) -> None:
+        if vars(self).pop("engine", None):
+            self.runtime.forget(self._engine_key)
 
     def encoder_key(self) -> Hashable:
         return id(self.engine), self.options.resize
@@ -95,8 +100,11 @@ class EngineTracker(StagedTracker):
     def encode(self, inputs: list[Any]) -> "list[Features]":
         return self.engine.encode(inputs)
 
-    def begin(self, features: "Features", prompt: Prompt, length: int) -> "tuple[Track, Prediction]":
-        return self.engine.begin(features, prompt, self.policy(self.options, length))
+    def begin(self, features: "Features", prompt: Prompt, length: int) -> "tuple[TrackState, Prediction]":
+        return self.engine.begin(features, prompt, self.policy(self.options, length), offline=self.offline)
 
     def advance(self, steps: list[Step]) -> list[Prediction]:
         return self.engine.advance([step.track for step in steps], [step.features for step in steps])
+
+    def revise(self, track: "TrackState", final: bool) -> dict[int, Prediction]:
+        return track.revisions(final=final)

@@ -1,0 +1,161 @@
+"""The engine's work on the device: from queries to candidates, and from choices to nodes, each in batches."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vtbench.plugins.runtime import Runtime
+from vtbench_adapters.compiling import Stage, compiled
+from vtbench_adapters.kernels import to_host
+from vtbench_adapters.sam2_family.attention import Bank
+from vtbench_adapters.sam2_family.checkpoints import load_model
+from vtbench_adapters.sam2_family.network import Features, Network
+from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, MISS
+from vtbench_adapters.sam2_family.tracks import Node, Query
+
+_POINTER_BLOCK = 20
+"""Compiled code has fixed shapes, so pointers are padded to a multiple of this, which holds the usual 16 to 19."""
+_PADDING = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """The decoder's three candidates for one query."""
+
+    logits: Tensor
+    """(3, side, side), on the device, as are the tokens."""
+    tokens: Tensor
+    """(3, 256)"""
+    host_logits: np.ndarray
+    predicted_ious: np.ndarray
+    object_score: float
+
+
+class Decision(NamedTuple):
+    """All that decides a node besides the frame. Equal decisions on one frame are computed once."""
+
+    segmentation: Segmentation
+    chosen: int
+    present: bool
+    """Whether the object score is above the tracker's threshold. Otherwise the mask is empty."""
+    binarise: bool
+
+
+class Stages:
+    def __init__(self, network: Network, runtime: Runtime) -> None:
+        self.network, self.runtime = network, runtime
+        stages: list[Stage] = [network.encode, self._attend, self._memorise]
+        self._encode, self._segment, self._remember = map(compiled, stages) if runtime.compiled else stages
+
+    @classmethod
+    def load(cls, model: str, image_size: int, path: Path, runtime: Runtime) -> "Stages":
+        pooling = model[-1] if model.endswith(("_1", "_2")) else None
+        with runtime.placed(), torch.no_grad():
+            return cls(Network(load_model(model, image_size, path), pooling, runtime), runtime)
+
+    def encode(self, images: list[Tensor]) -> list[tuple[Tensor, ...]]:
+        """For each image, the tensors of `Features`."""
+        outputs = self._encode(torch.stack([self.runtime.upload(image) for image in images]))
+        return list(zip(*(output.split(1) for output in outputs), strict=True))
+
+    def segment(self, work: list[tuple[Features, Query]]) -> list[Segmentation]:
+        """Waits for the device, once."""
+        # EfficientTAM pools only with two memories or more, so such queries cannot share a pass with new tracks'.
+        is_pooled = [self.network.attention.pooling is not None and len(query.memories) > 1 for _, query in work]
+        order, outputs = sorted(range(len(work)), key=is_pooled.__getitem__), []
+        for pooled, indices in groupby(order, key=is_pooled.__getitem__):
+            features, queries = zip(*(work[index] for index in indices), strict=True)
+            bank, padded = self._bank(queries)
+            attended = _joined([item.attended for item in features])
+            details = map(_joined, zip(*(item.details for item in features), strict=True))
+            outputs.append(self._segment(*bank, attended, *details, padded=padded, pooled=pooled))
+        logits, predicted_ious, tokens, object_scores = map(_joined, zip(*outputs, strict=True))
+        host_logits, host_ious, host_scores = to_host(logits, predicted_ious, object_scores)
+        return [
+            Segmentation(logits[row], tokens[row], host_logits[row], host_ious[row], float(host_scores[row, 0]))
+            for row in np.argsort(order).tolist()
+        ]
+
+    def remember(self, work: list[tuple[Features, Decision]]) -> list[Node]:
+        """Does not wait for the device, so that the host can make the masks meanwhile."""
+        features, decisions = zip(*work, strict=True)
+        logits = _joined([item.segmentation.logits[item.chosen][None] for item in decisions])
+        tokens = _joined([item.segmentation.tokens[item.chosen][None] for item in decisions])
+        flags = [(item.present, item.binarise, item.segmentation.object_score <= 0) for item in decisions]
+        present, binarise, absent = self._upload(flags, torch.bool).unbind(1)
+        for_memory = _joined([item.for_memory for item in features])
+        memories, pointers = self._remember(for_memory, logits, tokens, present, binarise, absent)
+        # Copies, since a view would keep the whole batch alive.
+        return [Node(memory.clone(), pointer.clone()) for memory, pointer in zip(memories, pointers, strict=True)]
+
+    def remember_prompt(self, features: Features, logits: np.ndarray, pointer: Tensor, *, absent: bool) -> Node:
+        binarise, is_absent = self._upload([[True], [absent]], torch.bool)
+        mask = self.runtime.upload(torch.tensor(logits))[None]
+        return Node(self.network.memorise(features.for_memory, mask, binarise, is_absent)[0], pointer)
+
+    def _upload(self, rows: list[Any], dtype: torch.dtype) -> Tensor:
+        return self.runtime.upload(torch.tensor(rows, dtype=dtype))
+
+    def _bank(self, queries: tuple[Query, ...]) -> tuple[Bank, bool]:
+        """The queries' memories and pointers, and whether there is padding among them."""
+        counts = {(len(query.memories), len(query.pointers)) for query in queries}
+        slots, reach = (max(column) for column in zip(*counts, strict=True))
+        reach = max(reach, 1)
+        if self.runtime.compiled:
+            slots, reach = max(slots, MEMORY_SLOTS), -(-reach // _POINTER_BLOCK) * _POINTER_BLOCK
+        memories, rows, pointers, distances, weights = [], [], [], [], []
+        for query in queries:
+            filler = query.memories[0]
+            memories += [node.memory for node in _padded(query.memories, slots, filler)]
+            pointers += [node.pointer for node in _padded(query.pointers, reach, filler)]
+            rows.append(_padded(query.rows, slots, _PADDING))
+            distances.append(_padded(query.distances, reach, _PADDING))
+            weights.append(_padded(query.memory_weights, slots, 1) + _padded(query.pointer_weights, reach, 1))
+        with torch.autocast("cpu", enabled=False):  # In float16, it refuses to stack the bfloat16 memories.
+            stacked = torch.stack(memories)
+        bank = Bank(
+            memories=stacked.unflatten(0, (len(queries), slots)),
+            rows=self._upload(rows, torch.long),
+            pointers=torch.stack(pointers).unflatten(0, (len(queries), reach)),
+            distances=self._upload(distances, torch.float32),
+            weights=self._upload(weights, torch.float32),
+        )
+        return bank, self.runtime.compiled or counts != {(slots, reach)}
+
+    def _attend(
+        self,
+        memories: Tensor,
+        rows: Tensor,
+        pointers: Tensor,
+        distances: Tensor,
+        weights: Tensor,
+        attended: Tensor,
+        *details: Tensor,
+        padded: bool,
+        pooled: bool,
+    ) -> tuple[Tensor, ...]:
+        """To the three candidates. The bank comes in its parts, because a compiled stage takes only tensors."""
+        bank = Bank(memories, rows, pointers, distances, weights)
+        output = self.network.decode(
+            self.network.attention.finish(attended, bank, padded=padded, pooled=pooled), *details
+        )
+        return output.logits[:, 1:], output.predicted_ious[:, 1:], output.tokens[:, 1:], output.object_scores
+
+    def _memorise(
+        self, for_memory: Tensor, logits: Tensor, tokens: Tensor, present: Tensor, binarise: Tensor, absent: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        masks = torch.where(present[:, None, None], logits, MISS)
+        return self.network.memorise(for_memory, masks, binarise, absent), self.network.point_to(tokens, present)
+
+
+def _padded(items: tuple[Any, ...], length: int, filler: Any) -> list[Any]:
+    return [*items, *[filler] * (length - len(items))]
+
+
+def _joined(tensors: Any) -> Tensor:
+    return tensors[0] if len(tensors) == 1 else torch.cat(tensors)

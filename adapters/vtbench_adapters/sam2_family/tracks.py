@@ -1,0 +1,124 @@
+"""The state of one object on the engine: its pathways, and the nodes that they remember."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from vtbench.data.boxes import Size
+from vtbench.data.masks import Region, Window, slices, surround
+from vtbench.plugins.tracker import Prediction
+from vtbench.support.errors import TrackerError
+from vtbench_adapters.logits import predict
+from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, MISS, Policy
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """What is remembered of one choice on one frame. All pathways, of any track, that make that choice share it."""
+
+    memory: Tensor
+    """(tokens, 64)"""
+    pointer: Tensor
+    """(256,)"""
+
+
+class Query(NamedTuple):
+    """All that decides a step besides the frame. Equal queries on one frame are computed once."""
+
+    memories: tuple[Node, ...]
+    rows: tuple[int, ...]
+    memory_weights: tuple[float, ...]
+    pointers: tuple[Node, ...]
+    distances: tuple[float, ...]
+    pointer_weights: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A pathway's answer on one frame. It holds only the low-resolution logits around the object."""
+
+    frame: int
+    confidence: float
+    frame_size: Size
+    side: int
+    window: Window
+    logits: np.ndarray
+
+    @classmethod
+    def of(cls, frame: int, logits: np.ndarray, confidence: float, frame_size: Size) -> "Choice":
+        positive = Region.of(logits > 0)
+        # A pixel of the enlarged mask lies between four of these, of which one at least is positive.
+        window = surround(positive, margin=1) if positive else (0, 0, 0, 0)
+        return cls(frame, confidence, frame_size, len(logits), window, logits[slices(window)].copy())
+
+    def prediction(self) -> Prediction:
+        logits = np.full((self.side, self.side), MISS, np.float32)
+        logits[slices(self.window)] = self.logits
+        return predict(logits, self.frame_size, self.confidence)
+
+
+@dataclass(eq=False)
+class Pathway:
+    """One hypothesis about the object: a chain of choices, and the policy that has seen them."""
+
+    policy: Policy
+    past: dict[int, Node]
+    """By frame, as far as the policy keeps them."""
+    unsettled: deque[Choice] = field(default_factory=deque)
+    """In an offline track: its choices since all pathways last agreed."""
+
+    def fork(self) -> "Pathway":
+        return Pathway(self.policy.fork(), dict(self.past), self.unsettled.copy())
+
+    def query(self, frame: int) -> Query:
+        recall = self.policy.recall(frame)
+        if lost := recall.frames - self.past.keys():
+            raise TrackerError(f"the policy recalls frames {sorted(lost)}, which its `keep` has let go")
+        if not recall.memories or not all(0 <= row < MEMORY_SLOTS for _, row in recall.memories):
+            raise TrackerError(f"the policy must recall at least one memory, in rows 0 to {MEMORY_SLOTS - 1}")
+        ages = [frame - past for past in recall.pointers]
+        distances = _one_each(recall.pointer_distances, ages, "pointer_distances")
+        return Query(
+            memories=tuple(self.past[past] for past, _ in recall.memories),
+            rows=tuple(row for _, row in recall.memories),
+            memory_weights=_one_each(recall.memory_weights, [1] * len(recall.memories), "memory_weights"),
+            pointers=tuple(self.past[past] for past in recall.pointers),
+            distances=tuple(distance / recall.pointer_scale for distance in distances),
+            pointer_weights=_one_each(recall.pointer_weights, [1] * len(recall.pointers), "pointer_weights"),
+        )
+
+    def remember(self, frame: int, node: Node) -> None:
+        self.past[frame] = node
+        kept = self.policy.keep(frame)
+        self.past = {past: item for past, item in self.past.items() if past in kept}
+
+
+def _one_each(given: list[float] | None, default: list[int], name: str) -> tuple[float, ...]:
+    values = tuple(map(float, default if given is None else given))
+    if len(values) != len(default) or not all(0 <= value < np.inf for value in values):
+        raise TrackerError(f"the policy's `{name}` must be {len(default)} numbers of 0 or more, not {given!r:.80}")
+    return values
+
+
+@dataclass(eq=False)
+class TrackState:
+    """All the state of one object in one sequence."""
+
+    pathways: list[Pathway]
+    """The best comes first, and gives the answers."""
+    offline: bool
+    frame: int = 0
+    answered: deque[Choice] = field(default_factory=deque)
+    """In an offline track: the answers that were given on the frames that are not settled."""
+
+    def revisions(self, *, final: bool) -> dict[int, Prediction]:
+        """The answers that have turned out otherwise, on the frames on which all pathways now agree, or on all."""
+        best, revised = self.pathways[0], {}
+        while best.unsettled and (final or all(p.unsettled[0] is best.unsettled[0] for p in self.pathways)):
+            choice, *_ = [pathway.unsettled.popleft() for pathway in self.pathways]
+            if choice is not self.answered.popleft():
+                revised[choice.frame] = choice.prediction()
+        return revised

@@ -46,7 +46,9 @@ def test_the_loss_falls_while_sam_stays_frozen_and_the_result_tracks(monkeypatch
             f"sam-pm:{small_sam.OPTIONS},checkpoint=out/pm.pth,mpam=true|false,memory=1",
             f"sam:{small_sam.OPTIONS}",
         ]
-        tables = make.run(trackers, make.mask_dataset(Path("data"), frames=3), "davis", sequence="b", prompt="box")
+        tables = make.run(
+            trackers, make.mask_dataset(Path("data"), frames=3), "davis", sequence="b", prompt="box", debug=True
+        )
     assert tables.failed.empty
     assert tables.sequences["oracle"].sum() == 2
 

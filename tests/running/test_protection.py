@@ -172,8 +172,10 @@ NEIGHBOURS = {
             def prepare(self, frame):
                 from parts import late
                 return late.HEIGHT
+            def encoder_key(self): return "the same in both"
+            def load(self): self.model = self.runtime.shared("net", lambda: model)
             def advance(self, steps):
-                return [vtbench.Prediction((0, 0, model.WIDTH, step.features)) for step in steps]
+                return [vtbench.Prediction((0, 0, self.model.WIDTH, step.features)) for step in steps]
         """,
 }
 
@@ -196,6 +198,19 @@ def test_two_folders_each_get_their_own_modules(box_data, form, way):
     assert "model" not in sys.modules
 
 
+def test_what_a_crashed_tracker_has_started_ends_too(box_data):
+    step = "open('pid', 'w').write(str(subprocess.Popen(['sleep', '600']).pid)); ctypes.string_at(0)"
+    make.run(write(PLAIN, step=step), box_data)
+    pid = int(Path("pid").read_text())
+    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_new_host_does_not_start_in_another_trackers_folder(box_data):
+    Path("elsewhere").mkdir()
+    specs = [write(STAGED.replace("Mine", "Other"), "other.py", "Other", load="os.chdir('elsewhere')")]
+    assert scored(make.run([*specs, write(PLAIN, step="1 / 0")], box_data)) == {"Mine": "ac", "Other": "abc"}
+
+
 SHARERS = {
     "class": """
         class Mine(vtbench.Tracker):
@@ -213,6 +228,14 @@ SHARERS = {
         class Mine(vtbench.Tracker):
             def start(self, frame, prompt, seen=[]): seen.append(prompt.box); self.box = seen[0]
             def step(self, frame): return self.box
+        """,
+    "on a staged tracker itself": """
+        from vtbench_adapters.static import Static
+        class Mine(Static):
+            def begin(self, features, prompt, length):
+                self.box = prompt.box
+                return None, vtbench.Prediction(self.box)
+            def advance(self, steps): return [vtbench.Prediction(self.box)] * len(steps)
         """,
     "staged": """
         from vtbench_adapters.static import Static
@@ -237,7 +260,7 @@ def test_shared_state_corrupts_no_score(mask_data, kind, options):
 def test_trackers_check_finds_shared_state(kind):
     make.write(Path("helper.py"), "boxes = []")
     failed = vtbench.check_tracker(write(SHARERS[kind])).failed.set_index("check")
-    assert ".py" in failed["detail"]["sharing"]
+    assert "state is shared" in failed["detail"]["sharing"]
 
 
 def test_trackers_check_passes_a_cache_and_survives_a_crash():

@@ -39,6 +39,11 @@ WAYS = {
         "from helper import SHIFT",
     ),
     "by path": ("code/helper.py", "", "SHIFT = runpy.run_path(str(HERE / 'helper.py'))['SHIFT']"),
+    "from a folder that it leaves again": (
+        "lib/helper.py",
+        "sys.path.append(str(HERE.parent / 'lib')); from helper import SHIFT; sys.path.pop()",
+        "",
+    ),
     "as settings": ("code/helper.json", "SHIFT = json.loads((HERE / 'helper.json').read_text()[8:])", ""),
 }
 
@@ -66,6 +71,8 @@ def test_an_edited_helper_makes_results_stale(box_data, way):
     project(way)
     before = scores(make.run(MINE, box_data))
     vtbench.save_baseline("run", "baseline.json")
+    make.run(MINE, box_data)
+    assert tracked() == 3
     project(way, shift=-9)
     with pytest.raises(vtbench.InputError, match=r"helper\.\w+ has changed.*--update"):
         make.run(MINE, box_data)
@@ -92,6 +99,33 @@ def test_an_optional_import_counts_once_it_is_there(box_data):
     make.write(Path("project/code/helper.py"), "SHIFT = 3")
     with pytest.raises(vtbench.InputError, match=r"helper\.py has changed"):
         make.run(MINE, box_data)
+
+
+def test_a_file_that_is_newly_used_at_import_counts(box_data):
+    top = "SHIFT = sum(json.loads(path.read_text()) for path in HERE.glob('*.json'))"
+    make.write(Path("project/code/mine.py"), TRACKER.format(top=top, late=""))
+    make.run(MINE, box_data, sequence="a")
+    make.write(Path("project/code/more.json"), "3")
+    with pytest.raises(vtbench.InputError, match=r"more\.json has changed"):
+        make.run(MINE, box_data, sequence="b")
+
+
+def test_a_script_that_the_tracker_starts_counts(box_data):
+    top = "import subprocess; SHIFT = int(subprocess.check_output([sys.executable, 'infer.py'], cwd=HERE))"
+    make.write(Path("project/code/mine.py"), TRACKER.format(top=top, late=""))
+    make.write(Path("project/code/infer.py"), "print(1)")
+    make.run(MINE, box_data, sequence="a")
+    make.write(Path("project/code/infer.py"), "print(2)")
+    with pytest.raises(vtbench.InputError, match=r"infer\.py has changed"):
+        make.run(MINE, box_data, sequence="a")
+
+
+def test_data_that_only_seems_to_have_moved_is_another_dataset(box_data):
+    shutil.copytree(box_data, "night")
+    make.save(make.picture((0, 0, 0, 0)), Path("night/a/img/0003.png"))
+    make.run("static", box_data, sequence="a")
+    summary = make.run("static", "night", sequence="b").summary
+    assert (set(summary["dataset"]), set(summary["sequences"])) == ({"otb", "otb [night]"}, {1})
 
 
 def test_a_plugin_and_a_library_that_are_installed_as_editable(box_data, monkeypatch):

@@ -54,7 +54,9 @@ def test_the_host_waits_once_a_frame(seeded_weights):
         root = make.box_dataset(Path(f"data{frames}"), ["a"], frames)
         with pytest.warns(UserWarning) as caught:
             torch.cuda.set_sync_debug_mode("warn")
-            make.run([f"{name}:{seeded_weights}" for name in NAMES], root, device="cuda", out=f"run{frames}")
+            make.run(
+                [f"{name}:{seeded_weights}" for name in NAMES], root, device="cuda", out=f"run{frames}", debug=True
+            )
         torch.cuda.set_sync_debug_mode("default")
         return sum("called a synchronizing" in str(warning.message) for warning in caught)
 
@@ -84,7 +86,7 @@ def test_running_out_of_memory_shrinks_the_batch(data, seeded_weights):
 
 def test_isolated_and_several_workers(data, seeded_weights):
     for out, options in {"alone": {"isolate": True, "device": "cuda"}, "run": {"device": "cuda:0,cuda:0"}}.items():
-        tables = make.run(f"sam2:{seeded_weights}", data, "davis", precision="float32", out=out, **options)
+        tables = make.run(f"sam2:{seeded_weights}", data, "davis", precision="float32", out=out, debug=True, **options)
         assert (tables.speed["peak_gpu_bytes"] > 0).all()
     assert agreement("alone", "run") > 0.999
 
@@ -97,5 +99,5 @@ def test_sam_pm_trains_and_tracks(data, precision):
     trackers = [f"sam-pm:{small_sam.OPTIONS},checkpoint=out/pm.pth", f"sam:{small_sam.OPTIONS}"]
     with small_sam.shrunken():
         for out, device, kind in (("cpu", "cpu", "float32"), ("run", "cuda", "float32"), ("half", "cuda", precision)):
-            assert make.run(trackers, data, "davis", device=device, precision=kind, out=out).failed.empty
+            assert make.run(trackers, data, "davis", device=device, precision=kind, out=out, debug=True).failed.empty
     assert agreement("cpu", "run") > 0.99

@@ -136,6 +136,8 @@ def import_key(name: str, file: str, path: tuple[str, ...] | None = None) -> str
     """The key of a module that is found by its name on the import `path`, else None."""
     depth = name.count(".") + (2 if Path(file).stem == "__init__" else 1)
     key = _IMPORT + "/".join(Path(file).parts[-depth:])
+    if not key.startswith(_IMPORT + name.replace(".", "/")):  # It was loaded from its file, under another name.
+        return None
     found = _importable(key, path)
     return key if found and found.resolve() == Path(file).resolve() else None
 

@@ -70,7 +70,8 @@ def test_running_out_of_memory_shrinks_the_batch(data, seeded_weights):
     def peak(out, **options):
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
-        assert make.run(trackers, data, "davis", device="cuda", precision="float32", out=out, **options).failed.empty
+        here = {"device": "cuda", "precision": "float32", "debug": True}  # In this process, whose memory is limited.
+        assert make.run(trackers, data, "davis", out=out, **here, **options).failed.empty
         return torch.cuda.max_memory_reserved()
 
     limit = (2 * peak("single", batch_size=1) + peak("free", batch_size=16)) / 3
@@ -86,7 +87,7 @@ def test_running_out_of_memory_shrinks_the_batch(data, seeded_weights):
 
 def test_isolated_and_several_workers(data, seeded_weights):
     for out, options in {"alone": {"isolate": True, "device": "cuda"}, "run": {"device": "cuda:0,cuda:0"}}.items():
-        tables = make.run(f"sam2:{seeded_weights}", data, "davis", precision="float32", out=out, debug=True, **options)
+        tables = make.run(f"sam2:{seeded_weights}", data, "davis", precision="float32", out=out, **options)
         assert (tables.speed["peak_gpu_bytes"] > 0).all()
     assert agreement("alone", "run") > 0.999
 

@@ -72,6 +72,9 @@ def test_an_installed_package_and_a_broken_one(box_data, seeded_weights):
     assert "No module named 'nowhere'" in listing
     assert cli("run", "--tracker", "broken", "--dataset", "demo").returncode == 2
     assert cli("trackers", "check", "template").returncode == 0
+    restarted = "--tracker=gap-filling", "--protocol=restarts:every=3", "--out=restarted", "--no-report"
+    assert cli("run", "boxes", *restarted).returncode == 0
+    assert "protocol restarts:every=3" in cli("compare", "restarted", "restarted").stdout
     trackers = ["--tracker", f"confident:{seeded_weights},min_iou=0|2", "--tracker", f"sam2:{seeded_weights}"]
     assert (
         cli("run", *trackers, "--dataset", "otb", "--data-root", "boxes", "--sequence", "a", "--no-report").returncode
@@ -81,8 +84,16 @@ def test_an_installed_package_and_a_broken_one(box_data, seeded_weights):
     assert always == plain != never
 
 
-@pytest.mark.parametrize(("name", "limit"), [("template_tracker.py", 20), ("confident_policy.py", 40)])
-def test_the_examples_are_short_and_stand_in_the_docs(name, limit):
+@pytest.mark.parametrize(
+    ("name", "limit", "page"),
+    [
+        ("template_tracker.py", 20, "plugins.md"),
+        ("gap_filling_tracker.py", 30, "plugins.md"),
+        ("restart_protocol.py", 30, "plugins.md"),
+        ("confident_policy.py", 40, "policies.md"),
+    ],
+)
+def test_the_examples_are_short_and_stand_in_the_docs(name, limit, page):
     code = (make.ROOT / "examples/plugin" / name).read_text()
     assert len(code.splitlines()) < limit
-    assert code in (make.ROOT / "docs/plugins.md").read_text()
+    assert code in (make.ROOT / "docs" / page).read_text()

@@ -18,7 +18,7 @@ from vtbench_adapters.sam2_family import stages
 from vtbench_adapters.sam2_family.attention import MemoryAttention
 from vtbench_adapters.sam2_family.policy import Candidates
 from vtbench_adapters.sam2_family.sam2long import Sam2Long
-from vtbench_adapters.sam2_family.tracks import Choice
+from vtbench_adapters.sam2_family.tracks import PendingAnswer
 
 FRAMES = 9
 
@@ -98,7 +98,7 @@ def test_what_the_pathways_remember_is_bounded(seeded_weights, monkeypatch):
 def test_a_choice_keeps_all_that_its_mask_needs(seed, size):
     random = np.random.default_rng(seed)
     logits = random.normal(-6, 2.2, (16, 16)).astype(np.float32)
-    whole, kept = predict(logits, size, 1), Choice.of(1, logits, 1, size).prediction()
+    whole, kept = predict(logits, size, 1), PendingAnswer.of(1, logits, 1, size).prediction()
     assert kept.region.encode() == whole.region.encode()
     np.testing.assert_array_equal(kept.logits, whole.logits)
 

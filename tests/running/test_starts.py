@@ -11,6 +11,7 @@ import vtbench
 from tests import make
 from tests.datasets.test_users_files import ROWS, video
 from vtbench.data.boxes import from_xywh, iou
+from vtbench.io.video import VideoFrames
 
 EXAMPLES = make.ROOT / "examples/plugin"
 RESTARTS = f"{EXAMPLES}/restart_protocol.py:Restarts"
@@ -96,6 +97,44 @@ def test_a_stored_name_is_never_run_as_a_file(box_data):
     assert not Path("ran").exists()
 
 
+def test_trackers_on_different_starts_are_not_compared(box_data):
+    make.run("static", box_data, protocol=protocol("[range(0, 3)]"))
+    tables = make.run(BRIGHT, box_data, protocol=protocol("[range(0, 6, 2)]"))
+    assert set(tables.sequences["tracker"]) == {"Bright"}
+    assert set(tables.failures["cause"]) == {"its starts have changed; run with --update"}
+
+
+def test_a_fault_on_one_of_two_clips_in_a_batch_fails_once(box_data):
+    mine = write("""
+        from vtbench_adapters.static import Static
+        class Mine(Static):
+            def begin(self, features, prompt, length): raise ValueError
+        """)
+    tables = make.run([mine, "static"], box_data, protocol=protocol("[range(6), range(5, -1, -1)]"), batch_size=4)
+    assert (len(tables.failed), len(tables.sequences)) == (3, 3)
+
+
+def test_restarts_decode_a_video_once(monkeypatch):
+    video(Path("data/a.mp4"))
+    make.write(Path("data/a.txt"), make.lines(ROWS))
+    opened, real = [], VideoFrames.open
+    monkeypatch.setattr(VideoFrames, "open", lambda self: opened.append(self) or real(self))
+    make.run(BRIGHT, "data", "folder", protocol=f"{RESTARTS}:every=6", debug=True)
+    for_two = len(opened)
+    make.run(BRIGHT, "data", "folder", protocol=f"{RESTARTS}:every=2", debug=True)
+    assert len(opened) == 2 * for_two
+
+
+def test_only_starts_on_the_same_frames_compete_for_pixels(mask_data):
+    greedy = write("""
+        class Mine(vtbench.Tracker):
+            def start(self, frame, prompt): pass
+            def step(self, frame): return np.ones(frame.shape[:2], bool)
+        """)
+    make.run(greedy, mask_data, "davis", sequence="b", protocol=protocol("[range(target.id, 6), range(6)]"))
+    assert [boxes[-1][2] for boxes, _ in make.predictions("run").values()] == [64, 64, 64, -1]
+
+
 def test_another_plan_makes_results_stale(box_data):
     make.run("static", box_data, protocol=protocol("[range(0, 6)]"))
     with pytest.raises(vtbench.InputError, match="plans other starts"):
@@ -161,6 +200,15 @@ def test_an_offline_tracker_sees_the_frames_after_the_last_label(box_data):
     make.run([mine, "static"], box_data, "folder", sequence="a")
     (revised, _), (static, _) = make.predictions("run").values()
     assert (revised[1:], len(static)) == ([[0, 0, 6, 1]] * 2, 3)
+
+
+def test_a_bad_frame_that_only_an_offline_tracker_needs_fails_no_other(box_data):
+    make.write(box_data / "a/groundtruth_rect.txt", make.lines([*ROWS[:3], *[["NaN"] * 4] * 3]))
+    make.write(box_data / "a/img/0004.png", "no image")
+    mine = write("from vtbench_adapters.static import Static\nclass Mine(Static): offline = True")
+    assert list(make.run([mine, "static"], box_data, "folder", sequence="a", batch_size=8).failed["tracker"]) == [
+        "Mine"
+    ]
 
 
 def test_overlaps_are_settled_on_the_final_answers(mask_data):

@@ -23,7 +23,7 @@ from vtbench.store.folder import RESULTS
 from vtbench.store.manifest import Manifest, Settings
 from vtbench.store.places import label_for, relist
 from vtbench.store.record import Info, Record, Source
-from vtbench.store.reuse import Update
+from vtbench.store.reuse import ResultWriter
 from vtbench.support.console import progress_bar, say
 from vtbench.support.errors import InputError
 
@@ -80,7 +80,7 @@ def _store(
     run: Path, manifest: Manifest, sequences: list[Sequence], records: list[Record], *, overwrite: bool, whole: bool
 ) -> None:
     """Results can be imported in parts. But if a `whole` source differs from what is there, it is a new version."""
-    update = Update.of(run, manifest, home=None)
+    update = ResultWriter.of(run, manifest, home=None)
     stored = update.folder.intact_manifest()
     conflicts = stored.settings.differences(manifest.settings) if stored and update.folder.files() else []
     for sequence, record in zip(sequences, records, strict=True):

@@ -102,6 +102,10 @@ class Protocol(Plugin):
         return type(self).starts is not Protocol.starts
 
     @property
+    def scores_overall(self) -> bool:
+        return type(self).overall is not Protocol.overall
+
+    @property
     def columns(self) -> set[str]:
         """All the per-frame values that it needs."""
         return {self.overlap, *(metric.column for metric in self.metrics), *(curve.column for curve in self.curves)}

@@ -3,11 +3,12 @@
 import re
 import sys
 import time
+import typing
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from vtbench.plugins.observer import current_folder
 from vtbench.plugins.user_code import is_users
@@ -189,7 +190,7 @@ class Stopwatch:
         return start.elapsed_time(end) / 1000
 
 
-class Timed(Protocol):
+class Timed(typing.Protocol):
     """Work whose time can be read, which on a GPU waits for its end."""
 
     @property

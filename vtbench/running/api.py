@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -28,20 +29,22 @@ _POOL = "_vtbench_runners"
 
 @dataclass
 class _Pool:
-    """The runners of a loaded tracker. A plain one is loaded again if a second object is followed at the same time."""
+    """The runner of a loaded tracker. A plain one is loaded again if a second object is followed at the same time."""
 
-    idle: list[LocalRunner]
+    runner: LocalRunner
     another: Callable[[], LocalRunner]
+    busy: bool = False
 
     def follow(self, clip: Clip) -> Iterator[Prediction]:
-        runner = self.idle.pop() if self.idle else self.another()
-        if not runner.one_at_a_time:
-            self.idle.append(runner)
+        if self.busy:
+            with closing(self.another()) as runner:
+                yield from follow(clip, runner)
+            return
+        self.busy = self.runner.one_at_a_time
         try:
-            yield from follow(clip, runner)
+            yield from follow(clip, self.runner)
         finally:
-            if runner.one_at_a_time:
-                self.idle.append(runner)
+            self.busy = False
 
 
 def load_tracker(spec: str, device: str = "auto", precision: str = "auto", *, compile: bool = False) -> BaseTracker:
@@ -49,7 +52,7 @@ def load_tracker(spec: str, device: str = "auto", precision: str = "auto", *, co
     setup, parsed = Setup(device, precision, compiled=compile), Spec.parse(spec)
     runner = Loader(setup).load(parsed)
     # On the tracker itself, so that both are freed together.
-    vars(runner.tracker)[_POOL] = _Pool([runner], lambda: Loader(setup).load(parsed))
+    vars(runner.tracker)[_POOL] = _Pool(runner, lambda: Loader(setup).load(parsed))
     return runner.tracker
 
 
@@ -93,28 +96,29 @@ def follow(clip: Clip, runner: LocalRunner) -> Iterator[Prediction]:
     """One tracker's predictions on a clip with one start, which goes forwards from frame 0. A fault is raised."""
     events = _events(clip, runner)
     if not runner.offline:
-        yield from (event.predictions[clip.starts[0]] for event in events)
+        next_frame = 0
+        for event in events:
+            if event.frame == next_frame:
+                next_frame += 1
+                yield event.predictions[clip.starts[0]]
         return
     # No answer is final before the end. Until then, masks wait as run-length codes.
     answers: dict[int, tuple[Box | None, bytes | None, float | None]] = {}
     size = 0, 0
     for event in events:
         size = event.size
-        revised = {frame: prediction for (_, frame), prediction in event.revisions.items()}
-        for frame, answer in ({event.frame: event.predictions[clip.starts[0]]} | revised).items():
+        for _, frame, answer in event.answers():
             answers[frame] = answer.box, None if answer.region is None else answer.region.encode(), answer.confidence
     for box, code, confidence in answers.values():
         yield Prediction(box, None if code is None else Region.decode(code, size), confidence)
 
 
 def _events(clip: Clip, runner: LocalRunner) -> Iterator[Tracked]:
-    next_frame = 0
+    """Frames come twice if the clip is redone with smaller batches."""
     batching = Batching.chosen(None, on_gpu=runner.network and runner.tracker.runtime.on_gpu)
     for event in Loop(batching).run([replace(clip, runners=[runner])]):
         if isinstance(event, Tracked):
-            if event.frame == next_frame:  # Frames come twice if the clip is redone with smaller batches.
-                next_frame += 1
-                yield event
+            yield event
         elif event.error is not None:
             raise event.error
 

@@ -32,7 +32,8 @@ def clips_of(job: Job, runners: dict[str, Runner], batching: Batching) -> list[C
     backwards = [start for start in job.starts if start.frames.step < 0]
     kept = KeptFrames(sequence.frames, passes=len(job.starts))
     clips = [replace(whole, starts=starts, runners=at_once) for starts in (forwards, backwards)]
-    clips += [replace(whole, frames=kept, starts=[start], runners=in_turn) for start in job.starts]
+    by_place = sorted(job.starts, key=lambda start: min(start.frames[0], start.frames[-1]))  # For a video's sake.
+    clips += [replace(whole, frames=kept, starts=[start], runners=in_turn) for start in by_place]
     return [clip for clip in clips if clip.starts and clip.runners]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from vtbench.plugins.runtime import Runtime
 from vtbench.running.dispatch import Remote
 from vtbench.running.faults import Died, Fault
-from vtbench.running.plan import Job, Outcome, Setup, Updates
+from vtbench.running.plan import Job, Messages, Outcome, Setup
 from vtbench.running.processes import Process
 from vtbench.support.errors import InputError
 
@@ -30,9 +30,9 @@ class _Served:
         """The outcomes, and the error that has cut them short. Raised, it would come back wrapped in a traceback."""
         outcomes = []
         try:
-            for update in self._process.run(jobs):
-                if isinstance(update, Outcome):
-                    outcomes.append(update)
+            for message in self._process.run(jobs):
+                if isinstance(message, Outcome):
+                    outcomes.append(message)
         except (InputError, Fault) as error:
             return outcomes, error
         return outcomes, None
@@ -73,7 +73,7 @@ class _Actor(Remote):
         self._cluster, self._setup = cluster, setup
         self._handle: Any = None
 
-    def run(self, jobs: list[Job]) -> Updates:
+    def run(self, jobs: list[Job]) -> Messages:
         cluster, ray = self._cluster, self._cluster.ray
         if self._handle is None:
             actor = ray.remote(_Served).options(**cluster.needs)

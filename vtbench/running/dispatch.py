@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from vtbench.running import watchdog
 from vtbench.running.faults import Died, Fault
-from vtbench.running.plan import Job, Key, Outcome, Outcomes, Progress, Updates, restricted, variants_of
+from vtbench.running.plan import Job, Key, Messages, Outcome, Outcomes, Progress, restricted, variants_of
 from vtbench.support.console import say
 
 ATTEMPTS = 3
@@ -20,7 +20,7 @@ class Remote(ABC):
     """A worker elsewhere. `run` raises `Died` if it dies, and the next call starts a new one."""
 
     @abstractmethod
-    def run(self, jobs: list[Job]) -> Updates: ...
+    def run(self, jobs: list[Job]) -> Messages: ...
 
     @abstractmethod
     def close(self) -> None: ...
@@ -29,25 +29,25 @@ class Remote(ABC):
 def dispatch(remotes: list[Remote], jobs: list[Job], jobs_at_once: int, progress: Progress) -> Outcomes:
     backlog = _Backlog(jobs, jobs_at_once, len(remotes))
     try:
-        with closing(backlog.serve(remotes[0]) if len(remotes) == 1 else _in_threads(backlog, remotes)) as updates:
-            for update in updates:
-                if isinstance(update, Outcome):
-                    yield update
+        with closing(backlog.serve(remotes[0]) if len(remotes) == 1 else _in_threads(backlog, remotes)) as messages:
+            for message in messages:
+                if isinstance(message, Outcome):
+                    yield message
                 else:
-                    progress(update)
+                    progress(message)
     finally:
         backlog.closed = True
         for remote in remotes:
             remote.close()
 
 
-def _in_threads(backlog: "_Backlog", remotes: list[Remote]) -> Updates:
+def _in_threads(backlog: "_Backlog", remotes: list[Remote]) -> Messages:
     arrived: queue.SimpleQueue[Outcome | float | Exception | None] = queue.SimpleQueue()
 
     def serve(remote: Remote) -> None:
         try:
-            for update in backlog.serve(remote):
-                arrived.put(update)
+            for message in backlog.serve(remote):
+                arrived.put(message)
         except Exception as error:
             arrived.put(error)
         arrived.put(None)
@@ -71,7 +71,7 @@ class _Backlog:
         self._kills: Counter[Key] = Counter()
         self._lock = threading.Lock()
 
-    def serve(self, remote: Remote) -> Updates:
+    def serve(self, remote: Remote) -> Messages:
         while not self.closed and (batch := self._take()):
             yield from self._attempt(remote, batch)
 
@@ -82,7 +82,7 @@ class _Backlog:
             fair_share = -(-len(self._usual) // self._workers)
             return [self._usual.popleft() for _ in range(min(self._jobs_at_once, fair_share))]
 
-    def _attempt(self, remote: Remote, batch: list[Job]) -> Updates:
+    def _attempt(self, remote: Remote, batch: list[Job]) -> Messages:
         left = {job.key(v.label): job.only({v.label}) for job in batch for v in job.variants}
         counted, finished = 0.0, 0
 
@@ -94,12 +94,12 @@ class _Backlog:
                 yield final
 
         try:
-            for update in remote.run(batch):
-                if isinstance(update, Outcome):
-                    yield from settle(update)
+            for message in remote.run(batch):
+                if isinstance(message, Outcome):
+                    yield from settle(message)
                 else:
-                    counted += update
-                    yield update
+                    counted += message
+                    yield message
         except Died as death:
             suspects = [job for key, job in left.items() if watchdog.mark(key.tracker) == death.caller] or [
                 *left.values()

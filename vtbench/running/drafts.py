@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import IO
 
 import numpy as np
@@ -39,14 +39,13 @@ class Draft:
 
     def add(self, event: Tracked) -> None:
         self.size = event.size
-        predictions = dict(event.predictions)
+        predictions = event.predictions
         if self._exclusive and not self._settles_late:
             for rivals in _rivals(predictions):
                 predictions.update(zip(rivals, resolve_overlaps([predictions[s] for s in rivals]), strict=True))
-        for start, prediction in predictions.items():
-            self._put(start, event.frame, prediction)
-        for (start, frame), prediction in event.revisions.items():
+        for start, frame, prediction in event.answers():
             self._put(start, frame, prediction)
+        event.revisions.clear()
         self._untimed.append(event)
         self._read_clocks(leave=_CLOCK_LAG)
 
@@ -104,8 +103,8 @@ class Draft:
 
 
 def _rivals(starts: Iterable[Start]) -> list[list[Start]]:
-    """The groups that compete for pixels: different objects' starts of one number and direction, in their order."""
-    groups: dict[tuple[int, bool], list[Start]] = {}
+    """The groups that compete for pixels: each has one start of each object at most, in the objects' order."""
+    groups: dict[Hashable, list[Start]] = {}
     for start in sorted(starts, key=lambda start: start.object):
-        groups.setdefault((start.repeat, start.frames.step > 0), []).append(start)
+        groups.setdefault(start.group, []).append(start)
     return list(groups.values())

@@ -7,7 +7,7 @@ still decoded once for all trackers, and reach the host through a mapped file.
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -111,12 +111,12 @@ class Guest:
 
     def step(self, frame: np.ndarray | _Mapped, truth: Prompt | None) -> tuple[Prediction, float]:
         features, size, seconds = self._encode(frame)
-        (prediction,), time = self._runner.advance([Step(self._track, features, truth)], [size], alone=True)
+        (prediction,), time = self._runner.advance([Step(self._track, features, truth)], [size], all_own=True)
         return prediction, seconds + time.seconds
 
     def revise(self, seen: int, size: Size, final: bool) -> tuple[dict[int, Prediction], float]:
         revised, time = self._runner.revise(self._track, seen, size, final=final)
-        return revised, time.seconds
+        return dict(revised), time.seconds
 
     def end(self) -> Status:
         self._runner.end(self._track)
@@ -186,12 +186,12 @@ class HostedRunner(Runner):
         prediction, seconds = self._call("begin", self._hand_over(features), prompt, length)
         return None, prediction, _Elapsed(seconds)
 
-    def advance(self, steps: list[Step], sizes: list[Size], *, alone: bool) -> tuple[list[Prediction], Timed]:
+    def advance(self, steps: list[Step], sizes: list[Size], *, all_own: bool) -> tuple[list[Prediction], Timed]:
         (step,) = steps
         prediction, seconds = self._call("step", self._hand_over(step.features), step.truth)
         return [prediction], _Elapsed(seconds)
 
-    def revise(self, track: None, seen: int, size: Size, *, final: bool) -> tuple[dict[int, Prediction], Timed]:
+    def revise(self, track: None, seen: int, size: Size, *, final: bool) -> tuple[Mapping[int, Prediction], Timed]:
         revised, seconds = self._call("revise", seen, size, final)
         return revised, _Elapsed(seconds)
 

@@ -13,7 +13,7 @@ from vtbench.store.folder import tracker_folders
 from vtbench.store.manifest import Manifest
 from vtbench.store.places import relist
 from vtbench.store.record import Record, Source
-from vtbench.store.reuse import Update, other_data
+from vtbench.store.reuse import ResultWriter, other_data
 from vtbench.store.signature import FramesToday
 from vtbench.support.console import say
 
@@ -43,7 +43,7 @@ class Ledger:
         """Why the run must not go on: there are stale results, and it may redo only what is missing."""
         self._source, self._redo, self._isolated = source, redo, isolated
         self._reused: dict[str, list[str]] = {variant.label: [] for variant in variants}
-        self._updates = {variant.label: self._update(variant) for variant in variants}
+        self._writers = {variant.label: self._writer(variant) for variant in variants}
         terms = Terms(label, str(source.prompting), Source.of(source.dataset))
         jobs = [
             Job(terms, item, source.starts[item.key], source.measures(item), self._pending(item, variants))
@@ -51,47 +51,47 @@ class Ledger:
         ]
         self.jobs = [job for job in jobs if job.variants]
 
-    def _update(self, variant: Variant) -> Update:
+    def _writer(self, variant: Variant) -> ResultWriter:
         settings = variant.settings_with(str(self._source.prompting))
         manifest = Manifest.of(variant.label, self._source.dataset, self.label, settings, variant.code)
         manifest.planned_by = self._source.planned_by
-        update = Update.of(self.folder, manifest, variant.home)
-        if reason := update.check_version():
-            self._found_stale(update, reason)
-        return update
+        writer = ResultWriter.of(self.folder, manifest, variant.home)
+        if reason := writer.check_version():
+            self._found_stale(writer, reason)
+        return writer
 
-    def _found_stale(self, update: Update, reason: str) -> None:
+    def _found_stale(self, writer: ResultWriter, reason: str) -> None:
         if self._redo == "missing":
-            tracker = update.manifest.tracker
-            self.refusals.append(f"{update.folder.path}: the results of {tracker} are stale: {reason}. {_ADVICE}")
+            tracker = writer.manifest.tracker
+            self.refusals.append(f"{writer.folder.path}: the results of {tracker} are stale: {reason}. {_ADVICE}")
 
     def _pending(self, sequence: Sequence, variants: list[Variant]) -> list[Variant]:
         frames, pending = FramesToday(sequence.frames), []
         for variant in variants:
-            if self._is_reusable(self._updates[variant.label], sequence, frames):
+            if self._is_reusable(self._writers[variant.label], sequence, frames):
                 self._reused[variant.label].append(sequence.key)
             else:
                 pending.append(variant)
         return pending
 
-    def _is_reusable(self, update: Update, sequence: Sequence, frames: FramesToday) -> bool:
-        record = update.stored(sequence)
+    def _is_reusable(self, writer: ResultWriter, sequence: Sequence, frames: FramesToday) -> bool:
+        record = writer.stored(sequence)
         if record is None:
             return False
-        reason = other_data(record.info, sequence, frames, update.manifest.root) or self._other_starts(record)
+        reason = other_data(record.info, sequence, frames, writer.manifest.root) or self._other_starts(record)
         if reason:
-            update.expect_replacement(record.info, reason)
-        if reason := reason or update.other_version(record.info):
-            self._found_stale(update, reason)
+            writer.expect_replacement(record.info, reason)
+        if reason := reason or writer.other_version(record.info):
+            self._found_stale(writer, reason)
             return False
         timed_alone = record.info.timing is not None and record.info.timing.isolated
         if self._redo == "all" or (self._isolated and not timed_alone):
             return False
-        return not update.has_failed(sequence.key)
+        return not writer.has_failed(sequence.key)
 
     def _other_starts(self, record: Record) -> str | None:
         planned = [(start.object, start.frames) for start in self._source.starts[record.info.key]]
-        if self._source.planned_by and planned != [(track.object, track.followed) for track in record.tracks]:
+        if self._source.planned_by and planned != record.starts():
             return f"the protocol plans other starts on {record.info.sequence}"
         return None
 
@@ -100,22 +100,22 @@ class Ledger:
         relist(self.folder, self.label, self._source.dataset)
         for label, keys in self._reused.items():
             if keys:
-                self._updates[label].reuse(keys)
+                self._writers[label].reuse(keys)
         if reused := sum(map(len, self._reused.values())):
             total = reused + sum(len(job.variants) for job in self.jobs)
             say(f"Reusing {reused} of {total} results from {self.folder}.")
 
     def store(self, outcome: Outcome, clock: RunClock) -> Fault | None:
         """Returns the fault, if it is one that is stored."""
-        update, result = self._updates[outcome.key.tracker], outcome.result
-        if isinstance(result, Record) and (edited := update.edited_since(result.info)):
+        writer, result = self._writers[outcome.key.tracker], outcome.result
+        if isinstance(result, Record) and (edited := writer.edited_since(result.info)):
             result = Fault(f"{edited[0]} has changed since the run began; run again with --update")
         if isinstance(result, Fault):
-            update.store_failure(outcome.key.sequence, result.cause, result.traceback)
+            writer.store_failure(outcome.key.sequence, result.cause, result.traceback)
             return result
         assert result.info.timing
         result.info.timing.run_id, result.info.timing.run_seconds = clock.run_id, clock.seconds()
-        update.store(result)
+        writer.store(result)
         return None
 
 

@@ -1,7 +1,7 @@
 """The one loop that drives every tracker: decode once, encode once for each key, step tracks in batches."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Hashable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -57,7 +57,7 @@ class Clip:
 
     def order(self, *, offline: bool) -> list[int]:
         """The frames that any of the starts follows, in their direction."""
-        followed = {frame for start in self.starts for frame in start.followed(offline=offline)}
+        followed = {frame for start in self.starts for frame in start.shown(offline=offline)}
         return sorted(followed, reverse=self.starts[0].frames.step < 0)
 
 
@@ -72,8 +72,16 @@ class Tracked:
     decode_seconds: float
     costs: list[Share]
     predictions: dict[Start, Prediction] = field(default_factory=dict)
-    revisions: dict[tuple[Start, int], Prediction] = field(default_factory=dict)
-    """An offline tracker's new answers, by start and frame."""
+    revisions: dict[Start, Mapping[int, Prediction]] = field(default_factory=dict)
+    """An offline tracker's new answers, by how many steps from the start's prompt they lie."""
+
+    def answers(self) -> Iterator[tuple[Start, int, Prediction]]:
+        """The predictions and then the revisions, each with its start and its frame."""
+        for start, prediction in self.predictions.items():
+            yield start, self.frame, prediction
+        for start, revised in self.revisions.items():
+            for steps, prediction in revised.items():
+                yield start, start.frames[0] + steps * start.frames.step, prediction
 
 
 @dataclass(frozen=True)
@@ -96,6 +104,8 @@ class _Lane:
     """For each tracker that is still going, its tracks that are under way."""
     last_frames: dict[Runner, int]
     encoded: deque[tuple[Decoded, dict[Hashable, tuple[Any, Share]]]] = field(default_factory=deque)
+    unreadable: Exception | None = None
+    """Why there are no more frames."""
 
 
 @dataclass(frozen=True)
@@ -160,14 +170,17 @@ class Loop:
             self._lanes.append(_Lane(clip, source, {runner: {} for runner in clip.runners}, last_frames))
 
     def _encode(self, lane: _Lane) -> None:
+        batch: list[Decoded] = []
         try:
             with ExitStack() as stack:
                 for runner in lane.tracks:
                     stack.enter_context(runner.preparing())
-                batch = list(islice(lane.source, self.batching.frames))
+                batch.extend(islice(lane.source, self.batching.frames))
         except Exception as error:
+            lane.unreadable = error
+        if not batch:  # Only now, since some trackers may not need the frame that cannot be read.
             for runner in list(lane.tracks):
-                self._end(lane, runner, error)
+                self._end(lane, runner, lane.unreadable)
             return
         lane.encoded.extend((decoded, {}) for decoded in batch)
         for key in dict.fromkeys(runner.encoder_key for runner in lane.tracks):
@@ -222,7 +235,7 @@ class Loop:
                 track, prediction, time = runner.begin(features, prompt, length, event.size)
                 lane.tracks[runner][start], event.predictions[start] = track, prediction
                 event.costs.append(Share(time, 1))
-            elif start in lane.tracks[runner] and event.frame in start.followed(offline=runner.offline):
+            elif start in lane.tracks[runner] and event.frame in start.shown(offline=runner.offline):
                 truth = clip.truth(start.object, event.frame, event.size) if runner.oracle and clip.truth else None
                 moves.append(_Move(lane, start, Step(lane.tracks[runner][start], features, truth), event))
         return moves
@@ -232,7 +245,7 @@ class Loop:
         leader = next((runner for runner in runners if runner.workspace), runners[0])
         with self._blame(list(dict.fromkeys((move.lane, move.event.runner) for move in batch))):
             steps, sizes = [move.step for move in batch], [move.event.size for move in batch]
-            predictions, time = leader.advance(steps, sizes, alone=len(runners) == 1)
+            predictions, time = leader.advance(steps, sizes, all_own=len(runners) == 1)
             for move, prediction in zip(batch, predictions, strict=True):
                 move.event.predictions[move.start] = prediction
                 move.event.costs.append(Share(time, len(batch)))
@@ -241,11 +254,10 @@ class Loop:
         """Ask an offline tracker for its revisions, and end the tracks whose last frame this is."""
         runner, tracks = event.runner, lane.tracks[event.runner]
         for start in event.predictions:
-            followed = start.followed(offline=runner.offline)
+            followed = start.shown(offline=runner.offline)
             seen, final = followed.index(event.frame) + 1, event.frame == followed[-1]
             if runner.offline and seen > 1:
-                revised, time = runner.revise(tracks[start], seen, event.size, final=final)
-                event.revisions |= {(start, followed[number]): answer for number, answer in revised.items()}
+                event.revisions[start], time = runner.revise(tracks[start], seen, event.size, final=final)
                 event.costs.append(Share(time, 1))
             if final:
                 runner.end(tracks.pop(start))

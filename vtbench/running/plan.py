@@ -104,7 +104,7 @@ class Outcome:
 Progress = Callable[[float], None]
 """Is told how many more frames are done."""
 Outcomes = Generator[Outcome, None, None]
-Updates = Generator[Outcome | float, None, None]
+Messages = Generator[Outcome | float, None, None]
 """What a worker sends while it works: outcomes, and between them how many more frames are done."""
 
 

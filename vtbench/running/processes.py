@@ -12,7 +12,7 @@ from vtbench.plugins.options import Spec
 from vtbench.running.child import Child, InProcess
 from vtbench.running.dispatch import Remote
 from vtbench.running.faults import Died, Fault
-from vtbench.running.plan import Job, Setup, Updates, Variant, restricted, variants_of
+from vtbench.running.plan import Job, Messages, Setup, Variant, restricted, variants_of
 from vtbench.running.serving import SAFE_PATH, is_wrong_call
 from vtbench.running.worker import Worker
 from vtbench.support.machine import cores
@@ -72,7 +72,7 @@ class Process(Remote):
             else:
                 self._loaded.add(variant.label)
 
-    def run(self, jobs: list[Job]) -> Updates:
+    def run(self, jobs: list[Job]) -> Messages:
         self._load(variants_of(jobs))
         for job in restricted(jobs, set(self._unloadable)):
             yield from (job.outcome(variant.label, self._unloadable[variant.label]) for variant in job.variants)

@@ -1,8 +1,9 @@
 """Frames that are read several times, or against a video's direction."""
 
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
@@ -34,11 +35,19 @@ def open_in_order(frames: Frames, order: Sequence[int]) -> Iterator[ReadFrame]:
 
 
 class KeptFrames(Frames):
-    """Frames that are read in several passes. As many as fit `_KEPT_BYTES` are decoded only once."""
+    """Frames that are read in several passes, one after another.
+
+    The latest that fit `_KEPT_BYTES` are not decoded again. A video's decoder stays open between passes, and goes back
+    to the start only for a frame that it has passed.
+    """
 
     def __init__(self, source: Frames, passes: int) -> None:
         self.names, self._source, self._passes_left = source.names, source, passes
-        self._frames: dict[int, np.ndarray] = {}
+        self._kept: dict[int, np.ndarray] = {}
+        self._lock = threading.Lock()
+        self._opened = ExitStack()
+        self._decode: ReadFrame | None = None
+        self._position = -1
 
     @property
     def sequential(self) -> bool:  # type: ignore[override]
@@ -50,16 +59,26 @@ class KeptFrames(Frames):
     @contextmanager
     def open(self) -> Iterator[ReadFrame]:
         self._passes_left -= 1
-        with self._source.open() as decode:
+        try:
+            yield self._read
+        finally:
+            if self._passes_left <= 0:
+                self._kept.clear()
+                self._opened.close()
+                self._decode = None
 
-            def read(index: int) -> np.ndarray:
-                frame = self._frames[index] if index in self._frames else decode(index)
-                if self._passes_left > 0 and len(self._frames) * frame.nbytes < _KEPT_BYTES:
-                    self._frames[index] = frame
-                return frame
-
-            try:
-                yield read
-            finally:
-                if self._passes_left <= 0:
-                    self._frames.clear()
+    def _read(self, index: int) -> np.ndarray:
+        with self._lock:
+            if index in self._kept:
+                return self._kept[index]
+            if self._decode is None or (self.sequential and index <= self._position):
+                self._opened.close()
+                self._decode = self._opened.enter_context(self._source.open())
+            decode, self._position = self._decode, index
+        frame = decode(index)
+        with self._lock:
+            if self._passes_left > 0:
+                self._kept[index] = frame
+                if len(self._kept) * frame.nbytes > _KEPT_BYTES:
+                    del self._kept[next(iter(self._kept))]
+        return frame

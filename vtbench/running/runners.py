@@ -1,12 +1,13 @@
 """How the loop calls a tracker: in its workspace, in the run's precision, timed, and with its answers checked."""
 
+import inspect
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -74,11 +75,11 @@ class Runner(ABC):
     def begin(self, features: Any, prompt: Prompt, length: int, size: Size) -> tuple[Any, Prediction, Timed]: ...
 
     @abstractmethod
-    def advance(self, steps: list[Step], sizes: list[Size], *, alone: bool) -> tuple[list[Prediction], Timed]:
-        """`alone` says whether all the steps are this tracker's own."""
+    def advance(self, steps: list[Step], sizes: list[Size], *, all_own: bool) -> tuple[list[Prediction], Timed]:
+        """`all_own` says whether all the steps are this tracker's own."""
 
     @abstractmethod
-    def revise(self, track: Any, seen: int, size: Size, *, final: bool) -> tuple[dict[int, Prediction], Timed]:
+    def revise(self, track: Any, seen: int, size: Size, *, final: bool) -> tuple[Mapping[int, Prediction], Timed]:
         """`seen` counts the track's frames so far."""
 
     @abstractmethod
@@ -130,8 +131,8 @@ class LocalRunner(Runner):
         return self.workspace_stays or not self._users_prepare
 
     @contextmanager
-    def _calling(self, *, alone: bool = True) -> Iterator[None]:
-        with watched(self.label if alone else None, self._timeout), within(self.workspace), _without_exit():
+    def _calling(self, *, all_own: bool = True) -> Iterator[None]:
+        with watched(self.label if all_own else None, self._timeout), within(self.workspace), _without_exit():
             yield
 
     @contextmanager
@@ -169,15 +170,15 @@ class LocalRunner(Runner):
                 track, prediction = self._staged.begin(features, prompt, length)
             return track, Prediction.checked(prediction, size), watch
 
-    def advance(self, steps: list[Step], sizes: list[Size], *, alone: bool) -> tuple[list[Prediction], Timed]:
-        with self._calling(alone=alone), self._answering("step" if self.one_at_a_time else "advance"):
+    def advance(self, steps: list[Step], sizes: list[Size], *, all_own: bool) -> tuple[list[Prediction], Timed]:
+        with self._calling(all_own=all_own), self._answering("step" if self.one_at_a_time else "advance"):
             with self._timed() as watch:
                 answers = self._staged.advance(steps)
             if len(answers) != len(steps):
                 raise TrackerError(f"the tracker returned {len(answers)} predictions for {len(steps)} tracks")
             return [Prediction.checked(answer, size) for answer, size in zip(answers, sizes, strict=True)], watch
 
-    def revise(self, track: Any, seen: int, size: Size, *, final: bool) -> tuple[dict[int, Prediction], Timed]:
+    def revise(self, track: Any, seen: int, size: Size, *, final: bool) -> tuple[Mapping[int, Prediction], Timed]:
         with self._calling(), self._answering("revise"):
             with self._timed() as watch:
                 answers = self._staged.revise(track, final) or {}
@@ -187,6 +188,9 @@ class LocalRunner(Runner):
                 )
             if unseen := [frame for frame in answers if not isinstance(frame, Integral) or not 0 <= frame < seen]:
                 raise TrackerError(f"the tracker revised frame {unseen[0]!r}, but has seen only 0 to {seen - 1}")
+            if not self.one_at_a_time and not _place_of(type(self._staged).revise):
+                # A built-in tracker's need no check, and are made one by one as they are stored.
+                return cast(Mapping[int, Prediction], answers), watch
             return {frame: Prediction.checked(answer, size) for frame, answer in answers.items()}, watch
 
     def close(self) -> None:
@@ -233,7 +237,8 @@ class LocalRunner(Runner):
 def is_offline(tracker: BaseTracker) -> bool:
     """Only the class can say so, since an instance may have an attribute of that name for reasons of its own."""
     kind = type(tracker)
-    if kind.offline is not True and _place_of(getattr(kind, "revise", None)):
+    revise = getattr(kind, "revise", None)
+    if kind.offline is not True and revise and _place_of(revise) and "final" in inspect.signature(revise).parameters:
         raise InputError(f"{tracker.label} has a method `revise`, so it must say `offline = True`")
     return kind.offline is True
 

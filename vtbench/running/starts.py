@@ -1,8 +1,10 @@
 """Where each track starts, from what prompt, and which frames it follows."""
 
 import zlib
+from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 from pydantic import Field
@@ -45,7 +47,11 @@ class Start:
     beyond: int = 0
     """How many more frames an offline tracker gets to see, though its answers on them are not kept."""
 
-    def followed(self, *, offline: bool) -> range:
+    group: Hashable = 0
+    """Where a pixel can belong to one object only, the starts of one group compete for it."""
+
+    def shown(self, *, offline: bool) -> range:
+        """The frames that the tracker is given."""
         step = self.frames.step
         return range(self.frames.start, self.frames[-1] + step * (1 + (self.beyond if offline else 0)), step)
 
@@ -77,7 +83,7 @@ def _repeated(sequence: Sequence, prompting: Prompting) -> list[Start]:
     """
     stop, starts = sequence.span.stop, []
     # The frames after the last annotation, as far as they are on disk.
-    beyond = int(np.argmin([*sequence.frames.on_disk()[stop:], False]))
+    beyond = sum(1 for _ in takewhile(bool, sequence.frames.on_disk()[stop:]))
     for target in sequence.targets:
         visible = target.visible
         for repeat in range(prompting.starts):
@@ -87,7 +93,7 @@ def _repeated(sequence: Sequence, prompting: Prompting) -> list[Start]:
                 seed = [prompting.seed, zlib.crc32(sequence.key.encode()), target.id, repeat]
                 box = _jittered(box, prompting.jitter, np.random.default_rng(seed))
             mask = _mask(sequence, target, frame) if prompting.kind == "mask" else None
-            starts.append(Start(target.id, repeat, range(frame, stop), boxes.as_box(box), mask, beyond))
+            starts.append(Start(target.id, repeat, range(frame, stop), boxes.as_box(box), mask, beyond, group=repeat))
     return starts
 
 
@@ -98,7 +104,7 @@ def _planned(sequence: Sequence, prompting: Prompting, protocol: Protocol) -> li
             ranges = list(islice(protocol.starts(sequence, target), limits.STARTS + 1))
         if len(ranges) > limits.STARTS:
             raise InputError(f"{whose} plans more than the limit of {limits.STARTS:,} starts for {sequence.name}")
-        visible = set(target.visible.tolist())
+        visible, times_planned = set(target.visible.tolist()), Counter[range]()
         for repeat, frames in enumerate(ranges):
             if not isinstance(frames, range) or not frames or frames.start not in visible:
                 raise InputError(
@@ -107,7 +113,9 @@ def _planned(sequence: Sequence, prompting: Prompting, protocol: Protocol) -> li
                 )
             inside = range(frames.start, min(max(frames.stop, -1), len(sequence.frames)), frames.step)
             mask = _mask(sequence, target, frames.start) if prompting.kind == "mask" else None
-            starts.append(Start(target.id, repeat, inside, boxes.as_box(target.boxes[frames.start]), mask))
+            box = boxes.as_box(target.boxes[frames.start])
+            times_planned[inside] += 1
+            starts.append(Start(target.id, repeat, inside, box, mask, group=(inside, times_planned[inside])))
     if not starts:
         raise InputError(f"{whose} plans no start for {sequence.name}; leave it out with --sequence")
     return starts

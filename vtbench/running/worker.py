@@ -17,7 +17,7 @@ from vtbench.running.faults import Fault
 from vtbench.running.hosting import Host, HostedRunner, Surroundings, start_host
 from vtbench.running.loading import Loader
 from vtbench.running.loop import Batching, Clip, Loop, Tracked
-from vtbench.running.plan import Job, Outcome, Setup, Updates, Variant, restricted, variants_of
+from vtbench.running.plan import Job, Messages, Outcome, Setup, Variant, restricted, variants_of
 from vtbench.running.runners import LocalRunner, Runner, Status
 from vtbench.scoring.measures import add_measures
 from vtbench.store.record import Info, Record, Timing
@@ -78,21 +78,21 @@ class Worker:
         for runner in self._runners.values():
             runner.close()
 
-    def run(self, jobs: list[Job]) -> Updates:
+    def run(self, jobs: list[Job]) -> Messages:
         """The jobs' trackers must be loaded."""
         self._pristine = False
         variants, done = variants_of(jobs), set()
         usual = {v.label: self._runners[v.label] for v in variants if v.label not in self._sharing_state}
-        for update in self._track(restricted(jobs, set(usual)), usual):
-            if isinstance(update, Outcome):
-                done.add(update.key)
-            yield update
+        for message in self._track(restricted(jobs, set(usual)), usual):
+            if isinstance(message, Outcome):
+                done.add(message.key)
+            yield message
         for variant in variants:
             own = restricted(jobs, {variant.label})
             if left := [job for job in own if job.key(variant.label) not in done]:
                 yield from self._track_in_host(left, variant)
 
-    def _track_in_host(self, jobs: list[Job], variant: Variant) -> Updates:
+    def _track_in_host(self, jobs: list[Job], variant: Variant) -> Messages:
         try:
             runner = HostedRunner(variant, self._new_host(), self._new_host, quiet=True)
         except Exception as error:
@@ -103,11 +103,12 @@ class Worker:
         finally:
             runner.close()
 
-    def _track(self, jobs: list[Job], runners: dict[str, Runner]) -> Updates:
+    def _track(self, jobs: list[Job], runners: dict[str, Runner]) -> Messages:
         """Gives no outcome for a tracker that turns out to share state."""
         batching = self._batching(variants_of(jobs))
         clips = [clip for job in jobs for clip in clips_of(job, runners, batching)]
         drafts: dict[tuple[Job, Runner], Draft] = {}
+        concluded: set[tuple[Job, Runner]] = set()
         scoring: deque[Future[Outcome]] = deque()
         frames, last_told = 0.0, time.monotonic()
         with ThreadPoolExecutor(1) as signer, ThreadPoolExecutor(1) as scorer, self._sole_workspace(runners):
@@ -115,6 +116,8 @@ class Worker:
             self._warm_up(clips, batching, variants_of(jobs))
             for event in Loop(batching).run(clips):
                 job, runner = key = event.clip.tag, event.runner
+                if key in concluded:  # It has failed on another clip of this job.
+                    continue
                 if job not in signatures:
                     signatures[job] = signer.submit(Signature.of, job.sequence.frames)
                 if key not in drafts:
@@ -125,6 +128,7 @@ class Worker:
                 elif not event.again:
                     drafts[key].unfinished -= set(event.clip.starts)
                     if event.error or not drafts[key].unfinished:
+                        concluded.add(key)
                         draft, status = drafts.pop(key), self._status(runner)
                         if not status.changed_state:
                             result = Fault.of(event.error) if event.error else draft

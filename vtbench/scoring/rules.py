@@ -50,6 +50,10 @@ def _checked(protocol: Protocol) -> Protocol:
         raise InputError(
             f"the protocol {protocol.label}: `first` is dropped, counted, truth or zero; `absent` dropped or counted"
         )
+    if protocol.first == "truth" and measures_for([protocol]):
+        raise InputError(
+            f'the protocol {protocol.label}: `first = "truth"` goes only with columns that follow from one box'
+        )
     return protocol
 
 

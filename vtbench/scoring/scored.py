@@ -99,9 +99,10 @@ class Scoring:
         listed = dict.fromkeys(key for r in results for key in (*r.manifest.sequences, *r.records))
         for key in listed:
             if stored := [(r, r.records[key]) for r in results if key in r.records]:
-                newest = scoring.infos[key] = max((record.info for _, record in stored), key=lambda info: info.created)
+                newest = max((record for _, record in stored), key=lambda record: record.info.created)
+                scoring.infos[key] = newest.info
                 for owner, record in stored:
-                    if other := _other_data(record.info, newest):
+                    if other := _what_differs(record, newest, planned=protocol.plans_starts):
                         scoring.failures.append((owner.label, key, f"its {other} have changed; run with --update"))
                     else:
                         scoring._add(owner, record, sources)
@@ -134,7 +135,7 @@ class Scoring:
         return [tracks[0] for tracks in self._by_object]
 
     def _overall(self, tracker: str, metric: Metric, sequences: pd.Index) -> float:
-        if type(self.protocol).overall is Protocol.overall:
+        if not self.protocol.scores_overall:
             return np.nan
         own = [item for item in self.scored if item.tracker == tracker]
         tracks = [item.seen_by(metric) for item in own if (item.info.subset, item.info.sequence) in sequences]
@@ -166,13 +167,16 @@ class Scoring:
         )
 
 
-def _other_data(info: Info, newest: Info) -> str | None:
-    """What differs between the sequences that two results were made on."""
-    if info.annotations != newest.annotations:
+def _what_differs(record: Record, newest: Record, *, planned: bool) -> str | None:
+    """What differs between that which two trackers' results on one sequence were made on."""
+    ours, theirs = record.info, newest.info
+    if ours.annotations != theirs.annotations:
         return "annotations"
-    whole = not info.partial and not newest.partial
-    if whole and info.frames and newest.frames and info.frames.content != newest.frames.content:
+    whole = not ours.partial and not theirs.partial
+    if whole and ours.frames and theirs.frames and ours.frames.content != theirs.frames.content:
         return "frames"
+    if planned and record.starts() != newest.starts():
+        return "starts"
     return None
 
 

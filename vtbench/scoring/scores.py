@@ -129,7 +129,11 @@ class Scores:
         for (group, tracker), part in table.groupby([name, "tracker"], sort=False, observed=True):
             sequences = part["number"].nunique()
             for metric in self.protocol.metrics:
-                rows.append((tracker, group, metric.name, sequences, *statistics(part, metric.name).values()))
+                numbers = statistics(part, metric.name)
+                if self.protocol.scores_overall:
+                    overall = self.overall(tracker, metric, pd.MultiIndex.from_frame(part[SEQUENCE]))
+                    numbers["mean"] = numbers["mean"] if np.isnan(overall) else overall
+                rows.append((tracker, group, metric.name, sequences, *numbers.values()))
         return pd.DataFrame(rows, columns=["tracker", name, "metric", "sequences", *STATISTICS])
 
     @cached_property

@@ -83,7 +83,9 @@ class Source(BaseModel):
 
 @cache
 def package_versions(*, network: bool) -> dict[str, str]:
-    packages = ["numpy", "pillow", "opencv-python-headless", "av", *(["torch", "sam2", "transformers"] * network)]
+    packages = ["numpy", "pillow", "opencv-python-headless", "av"]
+    if network:
+        packages += ["torch", "sam2", "transformers"]
     found = {name: found.version for name in packages for found in distributions(name=name)}
     return {"vtbench": __version__, "python": platform.python_version(), **found}
 
@@ -226,8 +228,14 @@ class Track:
 
 @dataclass
 class Record:
+    """One tracker's result on one sequence."""
+
     info: Info
     tracks: list[Track]
+
+    def starts(self) -> list[tuple[int, range]]:
+        """The object and the frames of each track."""
+        return [(track.object, track.followed) for track in self.tracks]
 
     def write(self, path: Path) -> None:
         table = pa.concat_tables(_table(track) for track in self.tracks)

@@ -19,7 +19,7 @@ from vtbench.support.errors import InputError
 
 
 @dataclass
-class Update:
+class ResultWriter:
     """One call's work in a tracker's folder. `manifest` describes the tracker and the dataset as they are today."""
 
     folder: TrackerFolder
@@ -32,7 +32,7 @@ class Update:
     """What this call has last written as the manifest."""
 
     @classmethod
-    def of(cls, run: Path, manifest: Manifest, home: Path | None) -> "Update":
+    def of(cls, run: Path, manifest: Manifest, home: Path | None) -> "ResultWriter":
         """`home` is the tracker's folder. The files that earlier results depend on are looked up from there."""
         folder = TrackerFolder.of(run, manifest)
         before = folder.intact_manifest()

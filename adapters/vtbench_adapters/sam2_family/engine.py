@@ -21,11 +21,14 @@ from vtbench_adapters.sam2_family.policy import CANDIDATES, MAX_PATHWAYS, MISS, 
 from vtbench_adapters.sam2_family.prompting import Seed, SeedTask, seed
 from vtbench_adapters.sam2_family.sharing import Once, Request
 from vtbench_adapters.sam2_family.stages import Decision, Segmentation, Stages
-from vtbench_adapters.sam2_family.tracks import Choice, Node, Pathway, TrackState
+from vtbench_adapters.sam2_family.tracks import Node, Pathway, PendingAnswer, TrackState
+
+_GPU_BATCH = 8
+"""Steps that a GPU takes at once even for fewer tracks, so that the pathways of one share a batch."""
 
 
 @dataclass(frozen=True)
-class _Move:
+class _Branch:
     """A pathway, and what it has decided on this frame."""
 
     pathway: Pathway
@@ -94,7 +97,7 @@ class Engine:
     def advance(self, tracks: list[TrackState], features: list[Features]) -> list[Prediction]:
         """Waits for the device once, for the candidates. The memories are encoded while the host makes the masks."""
         # On a CPU, larger batches than the runner's gain nothing, and would make rounding depend on what is shared.
-        batch_size = len(tracks) * (MAX_PATHWAYS if self.runtime.on_gpu else 1)
+        batch_size = max(len(tracks), _GPU_BATCH) if self.runtime.on_gpu else len(tracks)
         work, queries = list(zip(tracks, features, strict=True)), []
         for track, item in work:
             track.frame += 1
@@ -110,7 +113,7 @@ class Engine:
         return [_answer(track, own) for track, own in zip(tracks, moves, strict=True)]
 
 
-def _branch(track: TrackState, segmentations: list[Segmentation], frame_size: Size) -> list[_Move]:
+def _branch(track: TrackState, segmentations: list[Segmentation], frame_size: Size) -> list[_Branch]:
     """Let the policy say which pathways go on with which candidates. One that goes on in several ways is forked."""
     policies = [pathway.policy for pathway in track.pathways]
     threshold = policies[0].options.object_threshold
@@ -127,7 +130,7 @@ def _branch(track: TrackState, segmentations: list[Segmentation], frame_size: Si
         present = segmentation.object_score > threshold
         # On a miss, the three candidates are the same.
         decision = Decision(segmentation, chosen if present else 0, present=present, binarise=binarise)
-        moves.append(_Move(child, decision, distinct[segmentation]))
+        moves.append(_Branch(child, decision, distinct[segmentation]))
     return moves
 
 
@@ -149,15 +152,15 @@ def _checked(kept: list[tuple[int, int]], pathways: int) -> list[tuple[int, int]
     return [(int(parent), int(chosen) % CANDIDATES) for parent, chosen in kept]
 
 
-def _answer(track: TrackState, moves: list[_Move]) -> Prediction:
+def _answer(track: TrackState, moves: list[_Branch]) -> Prediction:
     """The best pathway's. An offline track also keeps the others', which may yet turn out better."""
     if not track.offline:
         logits, confidence = moves[0].result()
         return predict(logits, moves[0].candidates.frame_size, confidence)
-    choices: dict[Decision, Choice] = {}
+    choices: dict[Decision, PendingAnswer] = {}
     for move in moves:
         if move.decision not in choices:
-            choices[move.decision] = Choice.of(track.frame, *move.result(), move.candidates.frame_size)
+            choices[move.decision] = PendingAnswer.of(track.frame, *move.result(), move.candidates.frame_size)
         move.pathway.unsettled.append(choices[move.decision])
     track.answered.append(choices[moves[0].decision])
     return track.answered[-1].prediction()

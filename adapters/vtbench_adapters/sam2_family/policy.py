@@ -87,13 +87,18 @@ class Policy:
     """Whether a box prompt is first decoded into a mask at the frame's size, which is then the prompt."""
 
     def __init__(self, options: Any, length: int) -> None:
-        """`length` counts the frames from the prompt to the video's end."""
+        """`length` bounds the pointers' reach: the frames from the prompt to the video's end, or for SAM2Long all."""
         self.options = options
         self.length = length
 
+    @property
+    def pointer_reach(self) -> int:
+        """How many pointers a frame attends to, beside the prompt's."""
+        return min(self.length, self.options.max_pointers) - 1
+
     def recall(self, frame: int) -> Recall:
         """The memories and pointers for `frame`, out of the frames that `keep` has kept."""
-        reach = min(self.length, self.options.max_pointers) - 1
+        reach = self.pointer_reach
         recent = self.recent(frame)[: self.options.memories - 1]
         return Recall(
             memories=[(0, PROMPT_ROW), *((past, row) for row, past in enumerate(recent))],

@@ -49,9 +49,8 @@ class Sam2LongPolicy(Policy):
 
     def __init__(self, options: Sam2LongOptions, length: int) -> None:
         super().__init__(options, length)
-        self.reach = min(length, options.max_pointers) - 1
         self.score = 0.0
-        self.good: deque[_Seen] = deque(maxlen=self.reach)
+        self.good: deque[_Seen] = deque(maxlen=self.pointer_reach)
         self.latest: _Seen | None = None
 
     def recall(self, frame: int) -> Recall:
@@ -63,7 +62,7 @@ class Sam2LongPolicy(Policy):
         return Recall(
             memories=[(0, PROMPT_ROW), *((item.frame, len(memories) - 1 - n) for n, item in enumerate(memories))],
             pointers=[0, *(item.frame for item in pointers)],
-            pointer_scale=self.reach,
+            pointer_scale=self.pointer_reach,
             pointer_distances=[frame, *range(1, len(pointers) + 1)],
             memory_weights=_weights(memories),
             pointer_weights=_weights(pointers) if pointers else [_LONE_WEIGHT],
@@ -71,10 +70,10 @@ class Sam2LongPolicy(Policy):
 
     def branch(self, pathways: list[Self], candidates: list[Candidates]) -> list[tuple[int, int]]:
         count = self.options.pathways
-        if self.latest is None:  # All pathways begin with the best candidate.
+        if self.latest is None:  # All pathways begin with the best candidate. Later, `choose` has no say.
             return [(0, self.choose(candidates[0]))] * count
         children = [
-            _Child(parent, index, pathway.score + _log_iou(own, index), _signature(own, index))
+            _Child(parent, index, pathway.score + _log_iou(own, index), self._signature(own, index))
             for parent, (pathway, own) in enumerate(zip(pathways, candidates, strict=True))
             for index in range(CANDIDATES)
         ]
@@ -87,11 +86,18 @@ class Sam2LongPolicy(Policy):
         if self.latest is not None:
             self.score += _log_iou(candidates, chosen)
         self.latest = _Seen(candidates.frame, candidates.object_score)
-        if float(candidates.predicted_ious[chosen]) > self.options.memory_iou and candidates.object_score > 0:
+        if float(candidates.predicted_ious[chosen]) > self.options.memory_iou and self._is_present(candidates):
             self.good.append(self.latest)
 
     def keep(self, frame: int) -> set[int]:
         return {0, frame, *(item.frame for item in self.good)}
+
+    def _is_present(self, candidates: Candidates) -> bool:
+        return bool(candidates.object_score > self.options.object_threshold)
+
+    def _signature(self, candidates: Candidates, index: int) -> float:
+        iou = float(candidates.predicted_ious[index])
+        return round(iou if self._is_present(candidates) else -iou, 2)
 
 
 def _weights(seen: list[_Seen]) -> list[float]:
@@ -103,11 +109,6 @@ def _weights(seen: list[_Seen]) -> list[float]:
 
 def _log_iou(candidates: Candidates, index: int) -> float:
     return math.log(float(candidates.predicted_ious[index]) + _EPSILON)
-
-
-def _signature(candidates: Candidates, index: int) -> float:
-    iou = float(candidates.predicted_ious[index])
-    return round(iou if candidates.object_score > 0 else -iou, 2)
 
 
 def _varied(children: list[_Child], count: int) -> list[_Child]:

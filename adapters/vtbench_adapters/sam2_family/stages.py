@@ -86,10 +86,11 @@ class Stages:
         features, decisions = zip(*work, strict=True)
         logits = _joined([item.segmentation.logits[item.chosen][None] for item in decisions])
         tokens = _joined([item.segmentation.tokens[item.chosen][None] for item in decisions])
+        # The memory is marked as without an object by SAM 2's own threshold of 0, whatever the tracker's is.
         flags = [(item.present, item.binarise, item.segmentation.object_score <= 0) for item in decisions]
-        present, binarise, absent = self._upload(flags, torch.bool).unbind(1)
+        present, binarise, marked_empty = self._upload(flags, torch.bool).unbind(1)
         for_memory = _joined([item.for_memory for item in features])
-        memories, pointers = self._remember(for_memory, logits, tokens, present, binarise, absent)
+        memories, pointers = self._remember(for_memory, logits, tokens, present, binarise, marked_empty)
         # Copies, since a view would keep the whole batch alive.
         return [Node(memory.clone(), pointer.clone()) for memory, pointer in zip(memories, pointers, strict=True)]
 
@@ -147,10 +148,16 @@ class Stages:
         return output.logits[:, 1:], output.predicted_ious[:, 1:], output.tokens[:, 1:], output.object_scores
 
     def _memorise(
-        self, for_memory: Tensor, logits: Tensor, tokens: Tensor, present: Tensor, binarise: Tensor, absent: Tensor
+        self,
+        for_memory: Tensor,
+        logits: Tensor,
+        tokens: Tensor,
+        present: Tensor,
+        binarise: Tensor,
+        marked_empty: Tensor,
     ) -> tuple[Tensor, Tensor]:
         masks = torch.where(present[:, None, None], logits, MISS)
-        return self.network.memorise(for_memory, masks, binarise, absent), self.network.point_to(tokens, present)
+        return self.network.memorise(for_memory, masks, binarise, marked_empty), self.network.point_to(tokens, present)
 
 
 def _padded(items: tuple[Any, ...], length: int, filler: Any) -> list[Any]:

@@ -1,7 +1,7 @@
 """What the trackers of the SAM 2 family share: their options, and their place in the runner."""
 
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
@@ -101,10 +101,10 @@ class EngineTracker(StagedTracker):
         return self.engine.encode(inputs)
 
     def begin(self, features: "Features", prompt: Prompt, length: int) -> "tuple[TrackState, Prediction]":
-        return self.engine.begin(features, prompt, self.policy(self.options, length), offline=self.offline)
+        return self.engine.begin(features, prompt, self.policy(self.options, length), offline=type(self).offline)
 
     def advance(self, steps: list[Step]) -> list[Prediction]:
         return self.engine.advance([step.track for step in steps], [step.features for step in steps])
 
-    def revise(self, track: "TrackState", final: bool) -> dict[int, Prediction]:
+    def revise(self, track: "TrackState", final: bool) -> Mapping[int, Prediction]:
         return track.revisions(final=final)

@@ -1,6 +1,7 @@
 """The state of one object on the engine: its pathways, and the nodes that they remember."""
 
 from collections import deque
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ class Query(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class PendingAnswer:
     """A pathway's answer on one frame. It holds only the low-resolution logits around the object."""
 
     frame: int
@@ -48,7 +49,7 @@ class Choice:
     logits: np.ndarray
 
     @classmethod
-    def of(cls, frame: int, logits: np.ndarray, confidence: float, frame_size: Size) -> "Choice":
+    def of(cls, frame: int, logits: np.ndarray, confidence: float, frame_size: Size) -> "PendingAnswer":
         positive = Region.of(logits > 0)
         # A pixel of the enlarged mask lies between four of these, of which one at least is positive.
         window = surround(positive, margin=1) if positive else (0, 0, 0, 0)
@@ -67,7 +68,7 @@ class Pathway:
     policy: Policy
     past: dict[int, Node]
     """By frame, as far as the policy keeps them."""
-    unsettled: deque[Choice] = field(default_factory=deque)
+    unsettled: deque[PendingAnswer] = field(default_factory=deque)
     """In an offline track: its choices since all pathways last agreed."""
 
     def fork(self) -> "Pathway":
@@ -111,14 +112,32 @@ class TrackState:
     """The best comes first, and gives the answers."""
     offline: bool
     frame: int = 0
-    answered: deque[Choice] = field(default_factory=deque)
+    answered: deque[PendingAnswer] = field(default_factory=deque)
     """In an offline track: the answers that were given on the frames that are not settled."""
 
-    def revisions(self, *, final: bool) -> dict[int, Prediction]:
+    def revisions(self, *, final: bool) -> Mapping[int, Prediction]:
         """The answers that have turned out otherwise, on the frames on which all pathways now agree, or on all."""
         best, revised = self.pathways[0], {}
         while best.unsettled and (final or all(p.unsettled[0] is best.unsettled[0] for p in self.pathways)):
-            choice, *_ = [pathway.unsettled.popleft() for pathway in self.pathways]
-            if choice is not self.answered.popleft():
-                revised[choice.frame] = choice.prediction()
-        return revised
+            answer = best.unsettled[0]
+            for pathway in self.pathways:
+                pathway.unsettled.popleft()
+            if answer is not self.answered.popleft():
+                revised[answer.frame] = answer
+        return _Enlarged(revised)
+
+
+@dataclass
+class _Enlarged(Mapping[int, Prediction]):
+    """Brings each answer to the frame's size only when it is read, as thousands may be revised at once."""
+
+    answers: dict[int, PendingAnswer]
+
+    def __getitem__(self, frame: int) -> Prediction:
+        return self.answers[frame].prediction()
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.answers)
+
+    def __len__(self) -> int:
+        return len(self.answers)

@@ -32,10 +32,9 @@ class Embeddings:
                     source, range(len(source)), sequence.size, {"": self.sam.prepare}, threads=2
                 ):
                     prepared = decoded.inputs[""]
-                    file = (
-                        self.folder
-                        / f"{hashlib.sha256(self.salt + prepared[0].numpy().tobytes()).hexdigest()[:32]}.npy"
-                    )
+                    pixels, _ = prepared
+                    digest = hashlib.sha256(self.salt + pixels.numpy().tobytes()).hexdigest()
+                    file = self.folder / f"{digest[:32]}.npy"
                     if not file.exists():
                         with torch.no_grad(), self.sam.runtime.autocast(), atomic(file) as scratch:
                             np.save(scratch, self.sam.encode([prepared])[0].embedding.half().cpu().numpy())

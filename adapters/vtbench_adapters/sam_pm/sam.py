@@ -62,9 +62,10 @@ def small_mask(mask: np.ndarray) -> Tensor:
 
 
 def to_frame(logits: np.ndarray, frame_size: Size, confidence: float, crop: Size) -> Prediction:
-    """Low-resolution logits are upsampled to 1024, cut to `crop`, and resized to the frame."""
+    """Float32 logits of shape (256, 256) are upsampled to 1024, cut to `crop`, and resized to the frame."""
     large = functional.interpolate(torch.from_numpy(logits)[None, None], IMAGE_SIZE, mode="bilinear")
-    return predict(large[0, 0, : crop[0], : crop[1]].numpy(), frame_size, confidence)
+    height, width = crop
+    return predict(large[0, 0, :height, :width].numpy(), frame_size, confidence)
 
 
 class Sam:
@@ -119,11 +120,16 @@ class Sam:
     def segment(self, features: SamFeatures, prompt: Box | tuple[float, float]) -> Prediction:
         """SAM's own mask: the only one for a box, or the best of three for a point."""
         size, crop = features.frame_size, fitted(features.frame_size, IMAGE_SIZE)
-        scaled = torch.tensor(prompt).view(-1, 2) * torch.tensor([crop[1] / size[1], crop[0] / size[0]])
-        scaled, is_point = scaled.to(self.runtime.device), len(prompt) == 2
-        labels = torch.ones(1, 1, 1, device=self.runtime.device)
-        given = (scaled.view(1, 1, 1, 2), labels, None) if is_point else (None, None, scaled.view(1, 1, 4))
-        sparse, dense = self.model.prompt_encoder(*given, None)
+        (height, width), (crop_height, crop_width) = size, crop
+        scale = torch.tensor([crop_width / width, crop_height / height])
+        scaled = (torch.tensor(prompt).view(-1, 2) * scale).to(self.runtime.device)
+        is_point = len(prompt) == 2
+        sparse, dense = self.model.prompt_encoder(
+            input_points=scaled.view(1, 1, 1, 2) if is_point else None,
+            input_labels=torch.ones(1, 1, 1, device=self.runtime.device) if is_point else None,
+            input_boxes=None if is_point else scaled.view(1, 1, 4),
+            input_masks=None,
+        )
         logits, ious = self.decode(features.embedding[None], dense.flatten(2).transpose(1, 2), sparse, several=is_point)
         best = int(ious.argmax())
         return to_frame(logits[0, best].cpu().numpy(), size, float(ious[0, best]), crop)

@@ -30,7 +30,9 @@ def list_samples(sequences: list[Sequence], stage: int) -> list[Sample]:
     for number, sequence in enumerate(sequences):
         annotated = sequence.annotated_frames
         runs = list(zip(annotated, annotated[1:], annotated[2:], strict=False))
-        for frames in [(f, f, f) for f in annotated] if stage == 1 else runs + [(c, b, a) for a, b, c in runs]:
+        backwards = [(third, second, first) for first, second, third in runs]
+        triples = [(frame, frame, frame) for frame in annotated] if stage == 1 else runs + backwards
+        for frames in triples:
             if visible := tuple(i for i, target in enumerate(sequence.targets) if frames[0] in target.masks):
                 samples.append(Sample(number, frames, visible))
     if not samples:
@@ -55,8 +57,10 @@ class _Jitter:
     grey: float = 0
 
 
-_STILL_WARPS = (_Warp((0, 5), (0, 5), 0.1, (0.2, 0.7)), *[_Warp((0, 15), (0, 10), 0.2, (0.2, 0.7))] * 2)
-_VIDEO_WARPS = (_Warp((-15, 15), (-10, 10)),) * 3
+_FIRST_STILL_WARP = _Warp(degrees=(0, 5), shear=(0, 5), shift=0.1, scale=(0.2, 0.7))
+_LATER_STILL_WARP = _Warp(degrees=(0, 15), shear=(0, 10), shift=0.2, scale=(0.2, 0.7))
+_STILL_WARPS = (_FIRST_STILL_WARP, _LATER_STILL_WARP, _LATER_STILL_WARP)
+_VIDEO_WARPS = (_Warp(degrees=(-15, 15), shear=(-10, 10)),) * 3
 _STILL_JITTER, _VIDEO_JITTER = _Jitter(0.2, 0.2, 0.2, hue=0.15, grey=0.1), _Jitter(0.1, 0.03, 0.03, grey=0.05)
 _FLICKER = _Jitter(0.01, 0.01, 0.01)
 
@@ -89,8 +93,9 @@ def _recolour(images: list[Image.Image], jitter: _Jitter, random: np.random.Gene
         (transforms.adjust_brightness, 1 + random.uniform(-1, 1) * jitter.brightness),
         (transforms.adjust_contrast, 1 + random.uniform(-1, 1) * jitter.contrast),
         (transforms.adjust_saturation, 1 + random.uniform(-1, 1) * jitter.saturation),
-        *([(transforms.adjust_hue, random.uniform(-1, 1) * jitter.hue)] if jitter.hue else []),
     ]
+    if jitter.hue:
+        changes.append((transforms.adjust_hue, random.uniform(-1, 1) * jitter.hue))
     for index in random.permutation(len(changes)):
         change, amount = changes[index]
         images = [change(image, amount) for image in images]

@@ -42,11 +42,14 @@ class SamOptions(Options):
             return local_file(self.sam_checkpoint)
         return hub_file(*_published_sam(self.model), option="sam_checkpoint")
 
+    def sam_key(self) -> Hashable:
+        """Under which a runtime shares this SAM."""
+        return "sam", self.model, self.sam_weights().absolute()
+
     def load_sam(self, runtime: Runtime) -> "Sam":
         from vtbench_adapters.sam_pm.sam import Sam
 
-        key = self.model, self.sam_weights().absolute()
-        return runtime.shared(("sam", *key), lambda: Sam(*key, runtime))
+        return runtime.shared(self.sam_key(), lambda: Sam(self.model, self.sam_weights().absolute(), runtime))
 
 
 class ModuleOptions(SamOptions):
@@ -66,6 +69,15 @@ class _OnSam(StagedTracker):
     @classmethod
     def cached_weights(cls) -> list[str]:
         return [f"SAM {model}" for model in ("base", "large") if cached_file(*_published_sam(model))]
+
+    def load(self) -> None:
+        self._sam_key = self.options.sam_key()  # Kept, since the file may be gone by the time of `close`.
+        self.sam = self.options.load_sam(self.runtime)
+
+    def close(self) -> None:
+        if hasattr(self, "sam"):
+            del self.sam
+            self.runtime.forget(self._sam_key)
 
     def encoder_key(self) -> Hashable:
         return id(self.sam)
@@ -109,7 +121,10 @@ class SamPm(_OnSam):
 
     @classmethod
     def cached_weights(cls) -> list[str]:
-        return super().cached_weights() + ["pm.pth"] * _cached_module().exists()
+        cached = super().cached_weights()
+        if _cached_module().exists():
+            cached.append("pm.pth")
+        return cached
 
     def weights(self) -> list[Path]:
         return [module_weights(self.options), self.options.sam_weights()]
@@ -120,11 +135,16 @@ class SamPm(_OnSam):
         from vtbench_adapters.sam_pm.propagation import Propagator
 
         path = module_weights(self.options)
-        self.sam = self.options.load_sam(self.runtime)
+        super().load()
         module = PropagationModule(positions=self.options.positions, mpam=self.options.mpam)
         load_module(module, path, self.sam.identity())
         for_inference(module, self.runtime)
         self.propagator = Propagator(self.sam, module)
+
+    def close(self) -> None:
+        if hasattr(self, "propagator"):
+            del self.propagator
+        super().close()
 
     def begin(self, features: "SamFeatures", prompt: Prompt, length: int) -> tuple[Any, Prediction]:
         return self.propagator.begin(features, prompt, self.options.memory)
@@ -142,13 +162,13 @@ class SamOracle(_OnSam):
     def weights(self) -> list[Path]:
         return [self.options.sam_weights()]
 
-    def load(self) -> None:
-        self.sam = self.options.load_sam(self.runtime)
-
     def _segment(self, features: "SamFeatures", truth: Prompt | None) -> Prediction:
         if truth is None:
             return Prediction()
-        x, y = boxes.centres(np.array(truth.box)) - 0.5 if truth.mask is None else np.argwhere(truth.mask).mean(0)[::-1]
+        if truth.mask is None:
+            x, y = boxes.centres(np.array(truth.box)) - 0.5  # SAM's points are indices of pixels.
+        else:
+            y, x = np.argwhere(truth.mask).mean(0)
         return self.sam.segment(features, (float(x), float(y)))
 
     def begin(self, features: "SamFeatures", prompt: Prompt, length: int) -> tuple[Any, Prediction]:

@@ -29,11 +29,14 @@ from vtbench_adapters.sam_pm.propagation import Propagator
 from vtbench_adapters.sam_pm.sam import MASK_SIZE, fitted, small_mask
 from vtbench_adapters.sam_pm.samples import Sample, augment, list_samples
 from vtbench_adapters.sam_pm.tracker import SamPmOptions, module_weights
-from vtbench_adapters.sam_pm.trainer import WEIGHTS_FILE, TrainingOptions
+from vtbench_adapters.sam_pm.training_options import WEIGHTS_FILE, TrainingOptions
 from vtbench_adapters.weights import read_checkpoint
 
 _FREE_ON_RESUME = {"steps", "save_every", "validate_every", "checkpoint", "sam_checkpoint"}
 _LOG_COLUMNS = ["step", "loss", "learning_rate", "validation_iou"]
+_LOSS, _VALIDATION_IOU = _LOG_COLUMNS.index("loss"), _LOG_COLUMNS.index("validation_iou")
+_SAMPLE_FRAMES = 3
+"""The number of the stage is also how many of these frames come with their true masks."""
 
 
 def mask_losses(logits: Tensor, predicted_ious: Tensor, truth: Tensor) -> Tensor:
@@ -42,7 +45,9 @@ def mask_losses(logits: Tensor, predicted_ious: Tensor, truth: Tensor) -> Tensor
     soft = logits.sigmoid()
     shared, total = (soft * target).sum((2, 3)), (soft + target).sum((2, 3))
     focal = sigmoid_focal_loss(logits, target, alpha=0.25, gamma=2).mean((2, 3))
-    return 20 * focal + 1 - (2 * shared + 1) / (total + 1) + (predicted_ious - (shared + 1) / (total - shared + 1)) ** 2
+    dice = (2 * shared + 1) / (total + 1)
+    iou = (shared + 1) / (total - shared + 1)
+    return 20 * focal + 1 - dice + (predicted_ious - iou) ** 2
 
 
 class Training:
@@ -103,11 +108,12 @@ class Training:
                 batch, upcoming = list(upcoming), self._load(step, pool)
                 self.log.append([step, *self._step(step, batch), np.nan])
                 if self.validation and (step % options.validate_every == 0 or step == options.steps):
-                    self.log[-1][-1] = self._validate()
-                    say(f"step {step}: validation IoU {self.log[-1][-1]:.3f}")
+                    self.log[-1][_VALIDATION_IOU] = self._validate()
+                    say(f"step {step}: validation IoU {self.log[-1][_VALIDATION_IOU]:.3f}")
                 if step % options.save_every == 0 and step < options.steps:
                     self._save()
-                progress.update(task, advance=1, description=f"loss {np.mean([row[1] for row in self.log[-20:]]):.3f}")
+                recent_loss = np.mean([row[_LOSS] for row in self.log[-20:]])
+                progress.update(task, advance=1, description=f"loss {recent_loss:.3f}")
         self._save()
         return pd.DataFrame(self.log, columns=_LOG_COLUMNS)
 
@@ -172,12 +178,12 @@ class Training:
 
     def _step(self, step: int, batch: list[tuple[Any, Tensor]]) -> tuple[float, float]:
         options = self.options
-        torch.manual_seed(options.seed * 1_000_003 + step)
+        torch.manual_seed(options.seed * 1_000_003 + step)  # Far apart, so that no two seeds share a step's draws.
         rate = options.learning_rate / (2 if 0 < options.halve_at < step else 1)
         self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.zero_grad()
         self.module.train()
-        predictions = sum(len(masks) for _, masks in batch) * (3 - options.stage)
+        predictions = sum(len(masks) for _, masks in batch) * (_SAMPLE_FRAMES - options.stage)
         total = torch.zeros((), device=self.runtime.device)
         for inputs, masks in batch:  # One sample at a time, which bounds the memory.
             with self.runtime.autocast():
@@ -199,7 +205,7 @@ class Training:
         embeddings = torch.stack([item.embedding for item in features]).expand(len(truth), -1, -1, -1)
         height, width = fitted(features[0].frame_size, MASK_SIZE)
         masks, total = truth[:, : self.options.stage], torch.zeros((), device=truth.device)
-        for frame in range(self.options.stage, 3):
+        for frame in range(self.options.stage, _SAMPLE_FRAMES):
             logits, ious = self.propagator.predict(embeddings[:, frame], embeddings[:, :frame], masks)
             losses, best = mask_losses(logits[..., :height, :width], ious, truth[:, frame, :height, :width]).min(1)
             chosen = logits[torch.arange(len(best), device=best.device), best]
@@ -223,5 +229,6 @@ class Training:
                     for frame in rest:
                         found = self.propagator.advance([memory], [self.embeddings.get(sequence, frame)])[0].region
                         ious.append(target.region(frame, region.size).iou(found or Region.empty(region.size)))
-                    scores += [np.mean(ious)] if ious else []
+                    if ious:
+                        scores.append(np.mean(ious))
         return float(np.mean(scores)) if scores else np.nan

@@ -5,9 +5,9 @@ from pathlib import Path
 from vtbench.commands.common import PathLike, as_list
 from vtbench.io.finding import subfolders
 from vtbench.plugins.protocol import Protocol
+from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.displays import ESSENTIAL, IN_TERMINAL, displays
 from vtbench.reporting.published import PROTOCOLS
-from vtbench.reporting.section import Section
 from vtbench.reporting.tables import Tables, print_lines
 from vtbench.scoring.rules import get_protocol
 from vtbench.scoring.scored import score_datasets
@@ -33,14 +33,18 @@ def report(
     given = list({Path(run).resolve(): Path(run) for run in as_list(runs)}.values())
     sources = Sources(Path(data_root) if data_root else None)
     if published and not given and not any(r.manifest.dataset in PROTOCOLS for r in read_results(subfolders(RESULTS))):
-        return _deliver([Section.of_papers()], Path(out or RESULTS / "published"), sources, IN_TERMINAL if echo else ())
+        return _deliver(
+            [DatasetReport.of_papers()], Path(out or RESULTS / "published"), sources, IN_TERMINAL if echo else ()
+        )
     named = get_protocol(protocol) if protocol else None
     found = [run for folder in given or [RESULTS] for run in find_runs(folder)]
     parts = []
-    for group in [found] if out or len(given) > 1 else [[run] for run in found]:
+    in_one_report = out or len(given) > 1
+    groups = [found] if in_one_report else [[run] for run in found]
+    for group in groups:
         scorings = score_datasets(read_results(group), named, sources)
-        sections = [Section.of(scoring, with_published=published) for scoring in scorings]
-        parts.append(_deliver(sections, Path(out or group[0] / "report"), sources, IN_TERMINAL if echo else ()))
+        dataset_reports = [DatasetReport.of(scoring, with_published=published) for scoring in scorings]
+        parts.append(_deliver(dataset_reports, Path(out or group[0] / "report"), sources, IN_TERMINAL if echo else ()))
     return Tables.joined(parts)
 
 
@@ -48,25 +52,29 @@ def conclude(run: Path, datasets: list[str], protocol: Protocol | None = None, *
     """How a command that has added to a run ends: with the report, and with the summary of its `datasets` printed."""
     sources = Sources()
     scorings = score_datasets(read_results([run]), protocol, sources)
-    sections = [Section.of(scoring, with_published=False) for scoring in scorings]
-    return _deliver(sections, run / "report" if write else None, sources, ESSENTIAL if echo else (), datasets)
+    dataset_reports = [DatasetReport.of(scoring, with_published=False) for scoring in scorings]
+    return _deliver(dataset_reports, run / "report" if write else None, sources, ESSENTIAL if echo else (), datasets)
 
 
 def _deliver(
-    sections: list[Section], out: Path | None, sources: Sources, printed: tuple[str, ...], only: list[str] | None = None
+    dataset_reports: list[DatasetReport],
+    out: Path | None,
+    sources: Sources,
+    printed: tuple[str, ...],
+    only: list[str] | None = None,
 ) -> Tables:
-    """`printed` names the displays to print, and `only` the datasets whose."""
+    """`printed` names the displays to print, and `only` the datasets to print them for."""
     if out:  # First, so that a closed pipe costs no files.
         from vtbench.reporting.writer import write_report
 
-        write_report(sections, out, sources)
-    for section in sections:
-        if not printed or (only is not None and section.scores.dataset not in only):
+        write_report(dataset_reports, out, sources)
+    for dataset_report in dataset_reports:
+        if not printed or (only is not None and dataset_report.scores.dataset not in only):
             continue
-        for display in displays(section):
+        for display in displays(dataset_report):
             if display.name in printed:
                 display.print()
-        print_lines(section.verdict)
+        print_lines(dataset_report.verdict)
     if out:
         say(f"The report is {out / 'index.html'}")
-    return Tables.joined([section.tables for section in sections])
+    return Tables.joined([dataset_report.tables for dataset_report in dataset_reports])

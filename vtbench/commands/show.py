@@ -22,6 +22,7 @@ from vtbench.reporting.drawing import TRUTH_COLOUR, Mark, captioned, is_small, p
 from vtbench.reporting.styles import Styles, assign
 from vtbench.reporting.tables import Tables
 from vtbench.running.prefetch import decode_ahead
+from vtbench.scoring.scores import marked
 from vtbench.store.record import Track
 from vtbench.store.results import Sources, TrackerResults, read_results, select_results
 from vtbench.support.console import say
@@ -71,7 +72,14 @@ def show(
     target = Path(out) if out else Path(run) / "show" / f"{slug(clips[0].name)}.mp4"
     planned = owners[0].manifest.planned_by is not None  # Then each start has its own frames to show.
     tracks = {label: [t for t in record.tracks if planned or t.repeat == 0] for label, record in records.items()}
-    painter = _Painter(clips[0], tracks, assign([item.label for item in read_results([Path(run)])]), overlay, zoom)
+    painter = _Painter(
+        sequence=clips[0],
+        tracks=tracks,
+        captions={results.label: _caption(results) for results in owners},
+        styles=assign([results.label for results in read_results([Path(run)])]),
+        overlay=overlay,
+        zoom=zoom,
+    )
     on_disk = clips[0].frames.on_disk()
     indices = [index for index in clips[0].span if on_disk[index]]
     if not indices:
@@ -106,10 +114,16 @@ def _key(selected: list[TrackerResults], pattern: str | None, run: Path) -> str:
     return keys[0]
 
 
+def _caption(results: TrackerResults) -> str:
+    settings = results.manifest.settings
+    return marked(results.label, oracle=settings.oracle, offline=settings.offline)
+
+
 @dataclass
 class _Painter:
     sequence: Sequence
     tracks: dict[str, list[Track]]
+    captions: dict[str, str]
     styles: Styles
     overlay: bool
     zoom: bool | None
@@ -118,16 +132,17 @@ class _Painter:
         """The panels of each frame."""
         source, path = self.sequence.frames.select(indices), self._path()
         zoom = self.zoom
+        labels_by_panel = [list(self.tracks)] if self.overlay else [[label] for label in self.tracks]
         for decoded in decode_ahead(source, range(len(source)), None, {"": lambda frame: frame}, threads=2):
             frame, index = decoded.inputs[""], indices[decoded.index]
             if zoom is None:  # Decided once, since it takes the whole path, and all frames have one size.
                 zoom = len(self.sequence.targets) == 1 and is_small(path, frame)
             truth = [Mark(TRUTH_COLOUR, target.boxes[index]) for target in self.sequence.targets]
             panels = []
-            for labels in [list(self.tracks)] if self.overlay else [[label] for label in self.tracks]:
+            for labels in labels_by_panel:
                 marks = [mark for label in labels for mark in self._marks(label, index, frame)]
                 lines = [(f"truth, frame {source.names[decoded.index]}", TRUTH_COLOUR)]
-                lines += [(label, self.styles[label].colour) for label in labels]
+                lines += [(self.captions[label], self.styles[label].colour) for label in labels]
                 panels.append(captioned(picture(frame, truth + marks, width, path[index] if zoom else None), lines))
             yield panels
 

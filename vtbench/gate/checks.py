@@ -1,7 +1,7 @@
 """Judges a candidate against a baseline."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,9 @@ from vtbench.scoring.statistics import compare_pairs
 from vtbench.support.errors import InputError
 
 _ROUNDING = 1e-9
+"""A drop of exactly the limit passes, whatever floating-point error it carries."""
 _MOVED_PERCENT = 10
+"""A frame is named if its overlap has changed by this many points."""
 _STRETCHES_SHOWN = 6
 
 
@@ -32,6 +34,7 @@ class Check:
     check: str
     """`tracker`, `mean`, `sequence`, `speed` or `memory`."""
     subject: str
+    _: KW_ONLY
     passed: bool
     baseline: float = np.nan
     candidate: float = np.nan
@@ -42,11 +45,13 @@ class Check:
         return self.candidate - self.baseline
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Comparison:
     """One tracker of the baseline against its counterpart."""
 
     tracker: str
+    shown: str
+    """As `tracker`, with oracles and offline trackers marked."""
     dataset: str
     protocol: str
     checks: list[Check]
@@ -80,14 +85,18 @@ def judge(
                 comparisons[-1].notes.append(f"Not on equal terms: {unlike}.")
             unmatched = [entry for entry in unmatched if entry is not new]
         else:
-            check = Check(
-                "tracker", old.tracker, False, detail="missing; to compare it with another, write RUN:TRACKER"
-            )
-            comparisons.append(Comparison(old.tracker, old.dataset, old.protocol, [check]))
+            detail = "missing; to compare it with another, write RUN:TRACKER"
+            comparisons.append(_on_one_side(old, [Check("tracker", old.tracker, passed=False, detail=detail)]))
     for new in unmatched:
-        check = Check("tracker", new.tracker, True, detail="not in the baseline")
-        comparisons.append(Comparison(new.tracker, new.dataset, new.protocol, [check, *_failures(new)]))
+        check = Check("tracker", new.tracker, passed=True, detail="not in the baseline")
+        comparisons.append(_on_one_side(new, [check, *_failures(new)]))
     return comparisons
+
+
+def _on_one_side(entry: TrackerScores, checks: list[Check]) -> Comparison:
+    return Comparison(
+        tracker=entry.tracker, shown=entry.shown, dataset=entry.dataset, protocol=entry.protocol, checks=checks
+    )
 
 
 def _counterpart(old: TrackerScores, baseline: Snapshot, candidate: Snapshot) -> TrackerScores | None:
@@ -97,19 +106,14 @@ def _counterpart(old: TrackerScores, baseline: Snapshot, candidate: Snapshot) ->
         return news[old.tracker]
     if (baseline.picked or candidate.picked) and len(olds) == len(news) == 1:
         return next(iter(news.values()))
-    gone, come = (
-        [
-            entry
-            for label, entry in side.items()
-            if label not in other and entry.settings.adapter == old.settings.adapter
-        ]
-        for side, other in ((olds, news), (news, olds))
-    )
-    return come[0] if len(gone) == len(come) == 1 else None
+    adapter = old.settings.adapter
+    removed = [entry for label, entry in olds.items() if label not in news and entry.settings.adapter == adapter]
+    added = [entry for label, entry in news.items() if label not in olds and entry.settings.adapter == adapter]
+    return added[0] if len(removed) == len(added) == 1 else None
 
 
 def _unlike_terms(old: TrackerScores, new: TrackerScores) -> str | None:
-    """How one side was told more of the truth than the other, if it was."""
+    """How one side saw more of the truth or of the frames than the other, if it did."""
     before, after = old.settings, new.settings
     baseline, candidate = f"the baseline's {old.tracker}", f"the candidate's {new.tracker}"
     if before.oracle != after.oracle:
@@ -130,9 +134,11 @@ def _prompt_kind(prompt: str) -> str:
 
 
 def _failures(entry: TrackerScores) -> list[Check]:
-    checks = [Check("sequence", key, False, detail=f"failed: {cause}") for key, cause in entry.failures.items()]
+    checks = [Check("sequence", key, passed=False, detail=f"failed: {cause}") for key, cause in entry.failures.items()]
     if entry.stale:
-        checks.insert(0, Check("tracker", entry.tracker, False, detail=f"stale: {entry.stale}; run with --update"))
+        checks.insert(
+            0, Check("tracker", entry.tracker, passed=False, detail=f"stale: {entry.stale}; run with --update")
+        )
     return checks
 
 
@@ -145,7 +151,7 @@ def _differences(old: TrackerScores, new: TrackerScores) -> list[str]:
     pixels = [
         (scores.pixels, new.sequences[key].pixels) for key, scores in old.sequences.items() if key in new.sequences
     ]
-    if count := sum(None not in pair and pair[0] != pair[1] for pair in pixels):
+    if count := sum(before != after for before, after in pixels if before is not None and after is not None):
         found.append(f"the frames of {count} sequences")
     return found
 
@@ -156,7 +162,7 @@ def _compare(
     if old.protocol != new.protocol:
         raise InputError(f"the protocols differ: the baseline has {old.protocol}, and the candidate {new.protocol}")
     if not old.sequences:
-        raise InputError(f"the baseline has no scores for {old.tracker} on {old.dataset}")
+        raise InputError(f"the baseline has no scores for {old.shown} on {old.dataset}")
     protocol = named if named and named.label == old.protocol else installed_protocol(old.protocol)
     metric, checks = protocol.metric(name), _failures(new)
     shared = []
@@ -168,7 +174,14 @@ def _compare(
             if not np.isnan(check.candidate):
                 shared.append((check.baseline, check.candidate, before.weight))
     label = old.tracker if old.tracker == new.tracker else f"{old.tracker} -> {new.tracker}"
-    comparison = Comparison(label, old.dataset, old.protocol, _speed(old, new, limits) + checks, _differences(old, new))
+    comparison = Comparison(
+        tracker=label,
+        shown=old.shown if old.shown == new.shown else f"{old.shown} -> {new.shown}",
+        dataset=old.dataset,
+        protocol=old.protocol,
+        checks=_speed(old, new, limits) + checks,
+        settings=_differences(old, new),
+    )
     if shared:
         table = pd.DataFrame(shared, columns=["the baseline", "the candidate", "weight"])
         weights = table.pop("weight")
@@ -176,10 +189,14 @@ def _compare(
         if metric.name in old.overall.keys() & new.overall:  # The protocol does not take the mean.
             first, second = old.overall[metric.name], new.overall[metric.name]
             if new.sequences.keys() - old.sequences.keys():
-                raise InputError(f"{metric.title} is of the whole dataset, so both sides need the same sequences")
+                raise InputError(
+                    f"{metric.title} is computed over the whole dataset, so both sides need the same sequences"
+                )
         passed = _drop(first, second, metric) <= limits.max_drop + _ROUNDING
         detail = f"on {len(table)} sequences; may worsen by {limits.max_drop:g}"
-        comparison.checks.insert(0, Check("mean", metric.title, passed, first, second, detail))
+        comparison.checks.insert(
+            0, Check("mean", metric.title, passed=passed, baseline=first, candidate=second, detail=detail)
+        )
         if (table["the baseline"] != table["the candidate"]).any():
             verdict = compare_pairs(-table if metric.lower_is_better else table, weights)["verdict"][0]
             comparison.notes.append(verdict[0].upper() + verdict[1:])
@@ -195,16 +212,18 @@ def _drop(before: float, after: float, metric: Metric) -> float:
 def _sequence(key: str, old: SequenceScores, new: SequenceScores | None, metric: Metric, limits: Limits) -> Check:
     before = old.scores[metric.name]
     if new is None or metric.name not in new.scores:
-        return Check("sequence", key, False, before, detail="missing")
+        return Check("sequence", key, passed=False, baseline=before, detail="missing")
     if old.annotations != new.annotations:
         raise InputError(f"the annotations of {key} differ between the baseline and the candidate")
     if new.frames < old.frames:
-        return Check("sequence", key, False, before, detail=f"partial: {new.frames} of {old.frames} frames")
+        return Check(
+            "sequence", key, passed=False, baseline=before, detail=f"partial: {new.frames} of {old.frames} frames"
+        )
     if new.frames > old.frames:
         raise InputError(f"the baseline has only {old.frames} of the candidate's {new.frames} frames of {key}")
     after = new.scores[metric.name]
     passed = _drop(before, after, metric) <= limits.max_sequence_drop + _ROUNDING
-    return Check("sequence", key, passed, before, after, _moved_frames(old, new))
+    return Check("sequence", key, passed=passed, baseline=before, candidate=after, detail=_moved_frames(old, new))
 
 
 def _moved_frames(old: SequenceScores, new: SequenceScores) -> str:
@@ -236,15 +255,28 @@ def _speed(old: TrackerScores, new: TrackerScores, limits: Limits) -> list[Check
     if before and after and before.hardware != after.hardware:
         raise InputError(f"speed and memory cannot be compared across hardware: {before.hardware} and {after.hardware}")
     if not before or not after or before.mode != "isolated" or after.mode != "isolated":
-        raise InputError(f"{old.tracker}: speed and memory limits need both runs to be made with --isolate")
+        raise InputError(f"{old.shown}: speed and memory limits need both runs to be made with --isolate")
     if new.sequences.keys() - old.sequences.keys():
-        raise InputError(f"{old.tracker}: speed and memory limits need both runs to have the same sequences")
+        raise InputError(f"{old.shown}: speed and memory limits need both runs to have the same sequences")
     checks = []
     if (limit := limits.max_slowdown) is not None:
         passed = after.fps >= before.fps * (1 - limit)
-        checks.append(Check("speed", "fps", passed, before.fps, after.fps, f"may fall by {limit:.0%}"))
+        checks.append(
+            Check(
+                "speed",
+                "fps",
+                passed=passed,
+                baseline=before.fps,
+                candidate=after.fps,
+                detail=f"may fall by {limit:.0%}",
+            )
+        )
     if (limit := limits.max_memory_growth) is not None:
         passed = after.peak_bytes <= before.peak_bytes * (1 + limit)
-        sizes = before.peak_bytes / 1e9, after.peak_bytes / 1e9
-        checks.append(Check("memory", "peak GB", passed, *sizes, f"may grow by {limit:.0%}"))
+        old_gb, new_gb = before.peak_bytes / 1e9, after.peak_bytes / 1e9
+        checks.append(
+            Check(
+                "memory", "peak GB", passed=passed, baseline=old_gb, candidate=new_gb, detail=f"may grow by {limit:.0%}"
+            )
+        )
     return checks

@@ -11,6 +11,7 @@ from vtbench.gate.checks import Check, Comparison
 from vtbench.reporting.tables import Display, Number, print_lines, printable
 
 _MOVED = 0.0005
+"""A smaller change prints as 0.000."""
 _PASSES_SHOWN = 20
 
 
@@ -21,8 +22,12 @@ def verdict(comparisons: list[Comparison]) -> str:
 
 
 def table(comparisons: list[Comparison]) -> pd.DataFrame:
-    heads = [({"tracker": c.tracker, "dataset": c.dataset, "protocol": c.protocol}, c.checks) for c in comparisons]
-    return pd.DataFrame([head | asdict(check) | {"change": check.change} for head, checks in heads for check in checks])
+    rows = []
+    for comparison in comparisons:
+        head = {"tracker": comparison.tracker, "dataset": comparison.dataset, "protocol": comparison.protocol}
+        for check in comparison.checks:
+            rows.append(head | asdict(check) | {"change": check.change, "shown": comparison.shown})
+    return pd.DataFrame(rows)
 
 
 def _display(comparison: Comparison) -> Display:
@@ -31,9 +36,8 @@ def _display(comparison: Comparison) -> Display:
     moved = sorted(
         (check for check in plain if abs(check.change) >= _MOVED or check.detail), key=lambda c: -abs(c.change)
     )
-    listed = [check for check in comparison.checks if not check.passed or check.check != "sequence"] + moved[
-        :_PASSES_SHOWN
-    ]
+    always_listed = [check for check in comparison.checks if not check.passed or check.check != "sequence"]
+    listed = always_listed + moved[:_PASSES_SHOWN]
     rows = [
         [
             "ok" if c.passed else "FAIL",
@@ -51,7 +55,7 @@ def _display(comparison: Comparison) -> Display:
         notes.append(f"Settings that differ: {'; '.join(comparison.settings)}.")
     if len(moved) > _PASSES_SHOWN:
         notes.append(f"{len(moved) - _PASSES_SHOWN} more sequences moved by less.")
-    title = f"{comparison.tracker} ({comparison.dataset}, protocol {comparison.protocol})"
+    title = f"{comparison.shown} ({comparison.dataset}, protocol {comparison.protocol})"
     head = ["result", "check", "of", "baseline", "candidate", "change", "detail"]
     return Display("gate", title, head, rows, notes + comparison.notes)
 
@@ -79,10 +83,8 @@ def _json(comparisons: list[Comparison]) -> str:
 def _junit(comparisons: list[Comparison]) -> str:
     root = ElementTree.Element("testsuites", name="vtbench")
     for comparison in comparisons:
-        name, failed = (
-            printable(f"{comparison.dataset}.{comparison.tracker}"),
-            sum(not c.passed for c in comparison.checks),
-        )
+        name = printable(f"{comparison.dataset}.{comparison.shown}")
+        failed = sum(not check.passed for check in comparison.checks)
         suite = ElementTree.SubElement(
             root, "testsuite", name=name, tests=str(len(comparison.checks)), failures=str(failed)
         )

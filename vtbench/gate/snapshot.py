@@ -11,7 +11,9 @@ from vtbench.io.reading import read_json, validate
 from vtbench.io.writing import write_text
 from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.user_code import Code, is_adapter_key
+from vtbench.scoring.object_tracks import tracks_by_object
 from vtbench.scoring.scored import ScoredTrack, Scoring, score_datasets
+from vtbench.scoring.scores import marked
 from vtbench.scoring.timing import measure
 from vtbench.store.folder import find_runs
 from vtbench.store.manifest import Settings
@@ -62,6 +64,10 @@ class TrackerScores(BaseModel):
     stale: str | None = None
     """Why a run has found the results stale, if it has not replaced them."""
 
+    @property
+    def shown(self) -> str:
+        return marked(self.tracker, oracle=self.settings.oracle, offline=self.settings.offline)
+
 
 class Snapshot(BaseModel):
     format_version: int = FORMAT_VERSION
@@ -88,9 +94,9 @@ class Snapshot(BaseModel):
     def save(self, path: Path) -> None:
         for entry in self.entries:
             if entry.failures or not entry.sequences:
-                raise InputError(f"{entry.tracker} has failed sequences or no scores, so it cannot be a baseline")
+                raise InputError(f"{entry.shown} has failed sequences or no scores, so it cannot be a baseline")
             if entry.outdated:
-                raise InputError(f"{entry.tracker} has {entry.outdated} results of another version; run with --update")
+                raise InputError(f"{entry.shown} has {entry.outdated} results of another version; run with --update")
         write_text(path, self.model_dump_json(indent=1) + "\n")
 
 
@@ -103,16 +109,19 @@ def split_side(text: str) -> tuple[Path, list[str]]:
 
 
 def _entry(scoring: Scoring, results: TrackerResults) -> TrackerScores:
-    tracks: dict[str, list[ScoredTrack]] = {}
-    for scored in scoring.first_repeats:
-        if scored.tracker == results.label:
-            tracks.setdefault(scored.info.key, []).append(scored)
+    tracks: dict[str, dict[int, list[ScoredTrack]]] = {}  # By sequence and object.
+    for own in tracks_by_object(scoring):
+        first = own[0]
+        if first.tracker == results.label:
+            tracks.setdefault(first.info.key, {})[first.track.object] = own
     sequences = {}
     for (subset, name), row in scoring.scores.of(results.label).to_dict("index").items():
         key = sequence_key(subset, name)
-        percents = {
-            s.track.object: np.round(100 * np.nan_to_num(s.values[scoring.protocol.overlap])) for s in tracks[key]
-        }
+        percents, names = {}, {}
+        for number, own in tracks[key].items():
+            overlaps = np.concatenate([scored.values[scoring.protocol.overlap] for scored in own])
+            percents[number] = np.round(100 * np.nan_to_num(overlaps))
+            names[number] = np.concatenate([scored.track.names[scored.rows] for scored in own])
         sequences[key] = SequenceScores(
             annotations=scoring.infos[key].annotations[:16],
             pixels=signature.content if (signature := results.records[key].info.frames) else None,
@@ -120,7 +129,7 @@ def _entry(scoring: Scoring, results: TrackerResults) -> TrackerScores:
             weight=row["weight"],
             scores={metric.name: row[metric.name] for metric in scoring.protocol.metrics},
             overlaps={number: values.astype(np.uint8).tobytes().hex() for number, values in percents.items()},
-            names={s.track.object: s.track.names[s.rows] for s in tracks[key]},
+            names=names,
         )
     timed = measure(list(results.records.values()))
     index, metrics = scoring.scores.of(results.label).index, scoring.protocol.metrics

@@ -8,6 +8,7 @@ import pandas as pd
 from vtbench.data import boxes
 from vtbench.data.sequence import sequence_key
 from vtbench.scoring import losses
+from vtbench.scoring.object_tracks import tracks_by_object
 from vtbench.scoring.scored import Scoring
 from vtbench.scoring.scores import Scores
 from vtbench.store.record import Info
@@ -19,6 +20,7 @@ _MOTIONS = {"fast (under 0.1)": 0.1, "moderate (0.1 to 0.5)": 0.5, "slow (0.5 an
 def by_subset(scores: Scores) -> pd.DataFrame:
     table = scores.common.grouped(scores.common.objects["subset"], "subset")
     lower = table["metric"].isin([metric.name for metric in scores.protocol.metrics if metric.lower_is_better])
+    # Rounded, so that means which differ only by floating-point error tie.
     ranked = table["mean"].astype(float).round(12) * np.where(lower, 1, -1)
     return table.assign(rank=ranked.groupby([table["subset"], table["metric"]]).rank(method="min").astype(int))
 
@@ -67,10 +69,16 @@ def breaking_points(factors: pd.DataFrame) -> pd.DataFrame:
 def lost_frames(scoring: Scoring) -> pd.DataFrame:
     """A row for each tracker and object."""
     rows = []
-    for scored in scoring.first_repeats:
-        cause = losses.causes(scored.track, scored.rows, scored.values[scoring.protocol.overlap])
-        head = scored.tracker, scored.info.subset, scored.info.sequence, scored.track.object, len(scored.rows)
-        rows.append((*head, *losses.summarise(scored.track, scored.rows, cause).values()))
+    for tracks in tracks_by_object(scoring):
+        first = tracks[0]
+        head = {
+            "tracker": first.tracker,
+            "subset": first.info.subset,
+            "sequence": first.info.sequence,
+            "object": first.track.object,
+            "frames": sum(len(scored.rows) for scored in tracks),
+        }
+        rows.append(head | losses.summarise(tracks, scoring.protocol.overlap))
     head_columns = ["tracker", "subset", "sequence", "object", "frames"]
     return pd.DataFrame(
         rows, columns=[*head_columns, *losses.CAUSES, "first_failure", "first_cause", "frames_to_recover"]
@@ -90,6 +98,6 @@ def curves(scoring: Scoring) -> pd.DataFrame:
             ]
             if own:
                 weights = [len(scored.rows) if scoring.protocol.weighted_by_frames else 1 for scored in own]
-                shares = np.average([curve(scored.values[curve.column]) for scored in own], 0, weights)
+                shares = np.average([curve(scored.values[curve.column]) for scored in own], axis=0, weights=weights)
                 rows += [(tracker, curve.title, *point) for point in zip(curve.thresholds, shares, strict=True)]
     return pd.DataFrame(rows, columns=["tracker", "curve", "threshold", "share"])

@@ -10,7 +10,7 @@ from vtbench.plugins.options import spell
 from vtbench.plugins.protocol import Metric
 from vtbench.reporting import published
 from vtbench.reporting.breakdowns import BREAKS_BELOW
-from vtbench.reporting.section import Section
+from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.tables import Display, Number
 from vtbench.scoring.losses import CAUSES, LOST_BELOW
 from vtbench.scoring.rules import get_protocol
@@ -21,52 +21,58 @@ from vtbench.scoring.timing import MODES
 ESSENTIAL = ("summary", "published", "published-moca-mask", "published-cad", "failures")
 """What `run` and `import` print."""
 IN_TERMINAL = (*ESSENTIAL, "ranking", "pairs", "repeats", "breaking-points", "timing", "speed")
+_DIGEST_SHOWN = 12
+"""Enough digits of a hash to tell weights files apart."""
 
 
-def displays(section: Section) -> list[Display]:
+def displays(report: DatasetReport) -> list[Display]:
     """Those that have rows. Each title names the dataset and the protocol, and says if coverage is not whole."""
-    scores = section.scores
+    scores = report.scores
     coverages = [scores.coverage(tracker) for tracker in scores.trackers]
     counts = sorted({coverage["sequences"] for coverage in coverages})
     span = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
     whole = "" if all(coverage["complete"] for coverage in coverages) else "incomplete: "
     context = f"{scores.dataset}, protocol {scores.protocol.label}, {whole}{span} of {scores.listed} sequences"
-    found = [replace(item, title=f"{item.title} ({context})") for item in _all(section) if item.rows]
-    means = [_published_means(section, dataset) for dataset in section.published_means]
-    return found[:1] + means + found[1:] if section.scoring else found + means
+    found = [replace(item, title=f"{item.title} ({context})") for item in _all(report) if item.rows]
+    means = [_published_means(report, dataset) for dataset in report.published_means]
+    if not report.scoring:
+        return [*found, *means]
+    summary, *details = found
+    return [summary, *means, *details]
 
 
-def _all(section: Section) -> Iterator[Display]:
-    scores, tables = section.scores, section.tables
-    yield _summary("summary", "Scores", scores, section.notes)
-    if section.beside:
-        yield _summary("published", "Beside the paper, on the same sequences", section.beside, [published.FMOX_CREDIT])
-    if section.has("failures"):
-        rows = tables.failures[["tracker", "sequence", "cause"]].to_numpy().tolist()
+def _all(report: DatasetReport) -> Iterator[Display]:
+    scores, tables = report.scores, report.tables
+    yield _summary("summary", "Scores", scores, report.notes)
+    if report.beside:
+        yield _summary("published", "Beside the paper, on the same sequences", report.beside, [published.FMOX_CREDIT])
+    if report.has("failures"):
+        rows = [[scores.shown(row.tracker), row.sequence, row.cause] for row in tables.failures.itertuples()]
         yield Display("failures", "Failed sequences", ["tracker", "sequence", "cause"], rows)
     yield _pairs(scores)
     yield _ranking(scores, tables.subsets)
     yield _repeats(scores)
     for name, group in (("subsets", "subset"), ("sizes", "size"), ("motions", "motion"), ("attributes", "attribute")):
-        if section.has(name) and (name != "subsets" or tables[name][group].nunique() > 1):
+        if report.has(name) and (name != "subsets" or tables[name][group].nunique() > 1):
             yield _breakdown(scores, name, group, tables[name])
-    if section.scoring:
+    if report.scoring:
         yield _breaking_points(scores, tables.breaking_points)
         yield _losses(scores, tables.losses)
         yield _timing(scores, tables.timing)
         yield _speed(scores, tables.speed)
-        yield _provenance(section)
+        yield _provenance(report)
 
 
 def _numbers(scores: Scores, values: pd.Series, metric: Metric) -> list[Number]:
-    """A cell for each tracker. The best as printed are marked, among those that are no oracles."""
+    """A cell for each tracker. The best as printed are marked, among the trackers that are not oracles."""
     values = values.reindex(scores.trackers).astype(float)
     rivals = values.drop(list(scores.oracles)).dropna()
     best = rivals.min() if metric.lower_is_better else rivals.max()
-    return [
-        Number(v, best=len(rivals) > 1 and str(Number(v)) == str(Number(best)) and t in rivals)
-        for t, v in values.items()
-    ]
+    cells = []
+    for tracker, value in values.items():
+        prints_as_best = str(Number(value)) == str(Number(best))
+        cells.append(Number(value, best=prints_as_best and tracker in rivals and len(rivals) > 1))
+    return cells
 
 
 def _coverage(scores: Scores, tracker: str) -> str:
@@ -91,12 +97,12 @@ def _summary(name: str, title: str, scores: Scores, notes: list[str]) -> Display
     return Display(name, title, ["metric", "tracker", *STATISTICS, "95% interval", "sequences"], rows, notes)
 
 
-def _published_means(section: Section, dataset: str) -> Display:
+def _published_means(report: DatasetReport, dataset: str) -> Display:
     metrics = get_protocol(published.PROTOCOLS[dataset]).metrics
-    table = section.published_means[dataset].set_index("tracker")
-    if section.scoring:
-        own = section.scores.summary.pivot(index="tracker", columns="metric", values="mean")
-        table = pd.concat([own.rename(index=lambda tracker: section.scores.shown(tracker)), table])
+    table = report.published_means[dataset].set_index("tracker")
+    if report.scoring:
+        own = report.scores.summary.pivot(index="tracker", columns="metric", values="mean")
+        table = pd.concat([own.rename(index=lambda tracker: report.scores.shown(tracker)), table])
     rows = [[tracker, *(Number(row[metric.name]) for metric in metrics)] for tracker, row in table.iterrows()]
     title, head = f"Published means ({dataset}, protocol sltnet)", ["method", *(metric.title for metric in metrics)]
     return Display(f"published-{dataset}", title, head, rows, [published.CAMOUFLAGE_CREDIT])
@@ -117,8 +123,8 @@ def _pairs(scores: Scores) -> Display:
     ]
     head = ["tracker", "against", "difference", "95% interval", "mean, p", "won, tied, lost", "consistently, p"]
     note = (
-        "Sign-flip test of the mean and Wilcoxon's test of consistency, each with Holm's correction over the pairs. "
-        f"The bootstrap intervals are uncorrected. All need {MIN_SEQUENCES} sequences."
+        "The mean is tested by sign flips and consistency by Wilcoxon's test, each with Holm's correction over the "
+        f"pairs. The bootstrap intervals are uncorrected. Tests and intervals need {MIN_SEQUENCES} sequences."
     )
     notes = [note]
     if hopeless := int(scores.pairs["too_few_sequences"].sum()):
@@ -175,7 +181,7 @@ def _breaking_points(scores: Scores, table: pd.DataFrame) -> Display:
         [factor, *(Number(level, "g") for level in part.set_index("tracker")["breaks_at"].reindex(scores.trackers))]
         for factor, part in table.groupby("factor", sort=False)
     ]
-    note = f"The first level at which the mean {scores.metric.title} is under {BREAKS_BELOW}. A dash: at none."
+    note = f"The first level at which the mean {scores.metric.title} is under {BREAKS_BELOW}. A dash means never."
     return Display("breaking-points", "Breaking points", ["factor", *_by_tracker(scores)], rows, [note])
 
 
@@ -237,17 +243,17 @@ def _speed(scores: Scores, speed: pd.DataFrame) -> Display:
     return Display("speed", "Latency and peak memory", ["tracker", *columns.values()], rows, [note])
 
 
-def _provenance(section: Section) -> Display:
-    assert section.scoring
+def _provenance(report: DatasetReport) -> Display:
+    assert report.scoring
     rows: list[list[Any]] = []
-    for results in section.scoring.results:
+    for results in report.scoring.results:
         settings = results.manifest.settings
         versions = {f"{name} {version}" for r in results.records.values() for name, version in r.info.versions.items()}
         rows.append(
             [
-                section.scores.shown(results.label),
+                report.scores.shown(results.label),
                 settings.adapter_version,
-                (settings.weights or "-")[:12],
+                (settings.weights or "-")[:_DIGEST_SHOWN],
                 settings.prompt or "-",
                 settings.precision or "-",
                 ", ".join(f"{key}={spell(value)}" for key, value in settings.options.items()) or "-",
@@ -255,4 +261,4 @@ def _provenance(section: Section) -> Display:
             ]
         )
     head = ["tracker", "version", "weights", "prompt", "precision", "options", "packages"]
-    return Display("provenance", "What produced the numbers", head, rows, [section.scores.protocol.summary])
+    return Display("provenance", "What produced the numbers", head, rows, [report.scores.protocol.summary])

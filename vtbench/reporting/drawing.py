@@ -1,5 +1,6 @@
 """Draws the truth and predictions onto frames, for thumbnails, contact sheets and videos."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,6 +17,8 @@ TRUTH_COLOUR = "#ffffff"
 _SMALL = 0.12
 """An object whose longer side is under this share of the frame's is magnified."""
 _LINE = 18
+"""The height of a line of a caption, in pixels."""
+_MASK_OPACITY = 0.35
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,10 @@ def is_small(found: np.ndarray, frame: np.ndarray) -> bool:
 
 
 def picture(frame: np.ndarray, marks: list[Mark], width: int, focus: np.ndarray | None) -> np.ndarray:
-    """The frame with its marks, `width` wide. Around the box `focus`, it is magnified in the farthest corner."""
+    """The frame with its marks, `width` wide. Both images are uint8 RGB of shape (height, width, 3).
+
+    Around `focus`, a box (x0, y0, x1, y1) in the frame's pixels, it is magnified in the farthest corner.
+    """
     rows, columns = frame.shape[:2]
     height = min(max(round(width * rows / columns), 16), 4 * width)
     image = _view(frame, marks, (0, 0, columns, rows), width, height)
@@ -41,7 +47,9 @@ def picture(frame: np.ndarray, marks: list[Mark], width: int, focus: np.ndarray 
         centre = boxes.centres(focus)
         x, y = np.clip(centre - side / 2, 0, [columns - side, rows - side]).astype(int).tolist()
         inset = min(width, height) * 9 // 20
-        left, top = (width - inset) * bool(centre[0] < columns / 2), (height - inset) * bool(centre[1] < rows / 2)
+        centre_x, centre_y = centre
+        left = width - inset if centre_x < columns / 2 else 0
+        top = height - inset if centre_y < rows / 2 else 0
         image[top : top + inset, left : left + inset] = _view(frame, marks, (x, y, x + side, y + side), inset, inset)
         cv2.rectangle(image, (left, top), (left + inset - 1, top + inset - 1), (0, 0, 0), 2)
     return image
@@ -59,9 +67,12 @@ def _view(frame: np.ndarray, marks: list[Mark], window: Window, width: int, heig
             inside = cv2.resize(
                 mark.region.within(window).view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST_EXACT
             )
-            image[inside > 0] = 0.65 * image[inside > 0] + 0.35 * np.array(colour)
+            image[inside > 0] = (1 - _MASK_OPACITY) * image[inside > 0] + _MASK_OPACITY * np.array(colour)
         if boxes.present(mark.box):
-            x0, y0, x1, y1 = np.clip((mark.box - window[:2] * 2) * scale, -9, 1e4).round().astype(int).tolist()
+            left, top, _, _ = window
+            corners = (mark.box - (left, top, left, top)) * scale
+            # Far corners are drawn just out of sight, since OpenCV takes only 32-bit coordinates.
+            x0, y0, x1, y1 = np.clip(corners, -9, 1e4).round().astype(int).tolist()
             if mark.colour == TRUTH_COLOUR:
                 cv2.rectangle(image, (x0, y0), (x1, y1), (0, 0, 0), 3)
             cv2.rectangle(image, (x0, y0), (x1, y1), colour, 1 if mark.colour == TRUTH_COLOUR else 2)
@@ -86,7 +97,7 @@ def captioned(image: np.ndarray, lines: list[tuple[str, str]]) -> np.ndarray:
 def tiled(images: list[np.ndarray], across: int) -> np.ndarray:
     """Images of one size in a grid, whose sides are even, as video codecs need."""
     height, width = (2 * (side // 2) + 2 for side in images[0].shape[:2])
-    sheet = np.full((-(-len(images) // across) * height, across * width, 3), 32, np.uint8)
+    sheet = np.full((math.ceil(len(images) / across) * height, across * width, 3), 32, np.uint8)
     for index, image in enumerate(images):
         top, left = index // across * height, index % across * width
         sheet[top : top + image.shape[0], left : left + image.shape[1]] = image

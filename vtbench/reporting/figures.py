@@ -1,5 +1,6 @@
 """The look that all plots share, and their files."""
 
+import math
 import textwrap
 import warnings
 from collections.abc import Callable
@@ -47,7 +48,7 @@ def save(draw: Callable[[], Figure], stem: Path) -> list[Path]:
 
 def panels(count: int = 1, height: float = 2.8, across: int = 3) -> tuple[Figure, list[Any]]:
     columns = min(count, across)
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     figure = Figure((WIDTH, rows * height), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
@@ -65,9 +66,11 @@ def short(name: object, width: int) -> str:
 def legend(figure: Figure, names: dict[str, str], styles: Styles, place: str = "outside lower center") -> float:
     """Below the plot, which grows by the height in inches that is returned. `names` are the trackers as shown."""
     labels = ["\n".join(textwrap.wrap(short(name, 180), 90)) for name in names.values()]
-    columns = max(min(100 // (max(map(len, labels)) + 9), len(labels)), 1)
+    entry_width = max(map(len, labels)) + 9  # In characters, with the sample line. About 100 fit across.
+    columns = max(min(100 // entry_width, len(labels)), 1)
     handles = [Line2D([], [], **line(styles[tracker])) for tracker in names]
     figure.legend(handles, labels, loc=place, ncols=columns, handlelength=3)  # type: ignore[call-overload]
-    height = 0.15 + 0.19 * (-(-len(labels) // columns) + sum(label.count("\n") for label in labels))
+    lines = math.ceil(len(labels) / columns) + sum(label.count("\n") for label in labels)
+    height = 0.15 + 0.19 * lines  # In inches: a margin, and a line of text for each.
     figure.set_figheight(figure.get_figheight() + height)
     return height

@@ -4,9 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vtbench.scoring.scored import Scoring
+from vtbench.plugins.protocol import Protocol
+from vtbench.scoring.object_tracks import tracks_by_object
+from vtbench.scoring.scored import ScoredTrack, Scoring
 
 MAX_POINTS = 300
+"""A panel is about this many pixels wide."""
 
 
 @dataclass
@@ -17,7 +20,7 @@ class Series:
     object: int
     title: str
     lines: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
-    """By tracker: frames since the prompt, and overlaps."""
+    """By tracker: rising positions on the axis that `frame_axis` names, and overlaps. Both of shape (points,)."""
 
     @property
     def last(self) -> int:
@@ -28,16 +31,36 @@ class Series:
         return float(np.mean([overlaps.mean() for _, overlaps in self.lines.values()]))
 
 
+def frame_axis(protocol: Protocol) -> str:
+    """What the positions of a series count. Tracks from several starts share only the sequence's own frames."""
+    return "frames since the sequence's first" if protocol.plans_starts else "frames since the prompt"
+
+
 def overlap_series(scoring: Scoring) -> list[Series]:
-    several = {scored.info.key for scored in scoring.first_repeats if scored.track.object != 1}
+    with_several_objects = {scored.info.key for scored in scoring.first_repeats if scored.track.object != 1}
     found: dict[tuple[str, int], Series] = {}
-    for scored in scoring.first_repeats:
-        key, number = scored.info.key, scored.track.object
-        title = scored.info.sequence + (f", object {number}" if key in several else "")
-        starts = np.unique(np.linspace(0, len(scored.rows), MAX_POINTS, endpoint=False).astype(int))
-        counts = np.diff(starts, append=len(scored.rows))
-        frames, overlaps = (
-            np.add.reduceat(v, starts) / counts for v in (scored.rows, scored.values[scoring.protocol.overlap])
-        )
-        found.setdefault((key, number), Series(key, number, title)).lines[scored.tracker] = frames, overlaps
+    for tracks in tracks_by_object(scoring):
+        first = tracks[0]
+        key, number = first.info.key, first.track.object
+        title = f"{first.info.sequence}, object {number}" if key in with_several_objects else first.info.sequence
+        if scoring.protocol.plans_starts:
+            frames, overlaps = _mean_by_frame(tracks, scoring.protocol.overlap)
+        else:
+            frames, overlaps = first.rows, first.values[scoring.protocol.overlap]
+        series = found.setdefault((key, number), Series(key, number, title))
+        series.lines[first.tracker] = _thinned(frames), _thinned(overlaps)
     return list(found.values())
+
+
+def _mean_by_frame(tracks: list[ScoredTrack], column: str) -> tuple[np.ndarray, np.ndarray]:
+    """The rising indices of the frames that any of the tracks is scored on, and the tracks' mean on each."""
+    indices = np.concatenate([scored.track.frames[scored.rows] for scored in tracks])
+    values = np.concatenate([scored.values[column] for scored in tracks])
+    frames, places, counts = np.unique(indices, return_inverse=True, return_counts=True)
+    return frames, np.bincount(places, weights=values) / counts
+
+
+def _thinned(values: np.ndarray) -> np.ndarray:
+    """From the shape (frames,) to the means of at most `MAX_POINTS` even stretches."""
+    starts = np.unique(np.linspace(0, len(values), MAX_POINTS, endpoint=False).astype(int))
+    return np.add.reduceat(values, starts) / np.diff(starts, append=len(values))

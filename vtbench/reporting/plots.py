@@ -1,5 +1,6 @@
 """The plots of a report."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,13 +14,17 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from vtbench.data import boxes
 from vtbench.plugins.protocol import Metric
 from vtbench.reporting.breakdowns import BREAKS_BELOW
+from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.figures import WIDTH, legend, line, panels, short
-from vtbench.reporting.overlap_series import Series
-from vtbench.reporting.section import Section
+from vtbench.reporting.overlap_series import Series, frame_axis
 from vtbench.reporting.styles import Styles
 from vtbench.scoring.scores import SEQUENCE, Scores
 
-_UNIT_RANGE = (-0.03, 1.03)
+_MARGIN = 0.03
+"""Of an axis, so that markers at its ends are whole."""
+_UNIT_RANGE = (-_MARGIN, 1 + _MARGIN)
+_SUBSET_MARKERS = "os^DvP"
+_SUBSET_GREYS = ("black", "white", "#aaaaaa")
 _PANELS_A_PAGE = 36
 _MAX_PANELS = 10 * _PANELS_A_PAGE
 """A page takes a fifth of a second, and nobody leafs through a hundred. LaSOT's 280 test sequences fit."""
@@ -42,25 +47,25 @@ class Plot:
     on_page: bool = True
 
 
-def plots(section: Section, series: list[Series], styles: Styles) -> list[Plot]:
-    scores, tables, found = section.scores, section.tables, []
-    compared = section.beside or scores.common
-    if section.has("factors"):
+def plots(report: DatasetReport, styles: Styles) -> list[Plot]:
+    scores, tables, found = report.scores, report.tables, []
+    compared = report.beside or scores.common
+    if report.has("factors"):
         caption = "Score against each factor, from easy to hard. A ring marks a tracker's breaking point."
         found.append(Plot("factors", caption, partial(factors, scores, tables.factors, tables.breaking_points, styles)))
     if len(compared.rows):
         for metric in (m for m in scores.protocol.metrics if m == scores.metric or m.name in ("iou", "dice")):
             caption = f"{metric.title} of each sequence, by subset. The bar is the median, and the marker the mean."
             found.append(Plot(f"boxes-{metric.name}", caption, partial(box_plot, compared, metric, styles)))
-    if section.has("curves"):
+    if report.has("curves"):
         caption = "The share of frames that pass each threshold."
         found.append(Plot("curves", caption, partial(curves, scores, tables.curves, styles)))
-    if section.has("speed") and len(scores.common.rows):
+    if report.has("speed") and len(scores.common.rows):
         caption = "Accuracy against speed, with 95% intervals where there are enough sequences."
         found.append(Plot("accuracy-speed", caption, partial(accuracy_speed, scores.common, tables.speed, styles)))
     if scores.rows["motion"].notna().any():
         found.append(Plot("size-motion", "The objects' size against their motion.", partial(size_motion, scores)))
-    return found + _overlap_pages(scores, series, styles)
+    return found + _overlap_pages(scores, report.series, styles)
 
 
 def _overlap_pages(scores: Scores, series: list[Series], styles: Styles) -> list[Plot]:
@@ -86,6 +91,13 @@ def _names(scores: Scores) -> dict[str, str]:
     return {tracker: scores.shown(tracker) for tracker in scores.trackers}
 
 
+def _score_range(values: pd.Series) -> tuple[float, float]:
+    """The limits of an axis: 0 to 1, or more for a metric that leaves that range, such as an error in pixels."""
+    lowest, highest = min(0, values.min()), max(1, values.max())
+    margin = _MARGIN * (highest - lowest)
+    return lowest - margin, highest + margin
+
+
 def box_plot(scores: Scores, metric: Metric, styles: Styles) -> Figure:
     figure, (axes,) = panels()
     objects = _objects(scores)
@@ -107,7 +119,7 @@ def box_plot(scores: Scores, metric: Metric, styles: Styles) -> Figure:
             flierprops={"marker": ".", "mec": style.colour, "ms": 3},
         )
     axes.set_xticks(range(len(subsets)), [short(subset, max(90 // len(subsets), 8)) for subset in subsets])
-    axes.set(ylabel=metric.title, ylim=_UNIT_RANGE, xlim=(-0.5, len(subsets) - 0.5))
+    axes.set(ylabel=metric.title, ylim=_score_range(objects[metric.name]), xlim=(-0.5, len(subsets) - 0.5))
     axes.grid(False, axis="x")
     legend(figure, _names(scores), styles)
     return figure
@@ -127,6 +139,7 @@ def curves(scores: Scores, table: pd.DataFrame, styles: Styles) -> Figure:
 def factors(scores: Scores, table: pd.DataFrame, breaks: pd.DataFrame, styles: Styles) -> Figure:
     count = table["factor"].nunique()
     figure, all_axes = panels(count, 2.8 if count == 1 else 2.2)
+    bottom, top = _score_range(table["mean"])
     breaks_at = breaks.set_index(["factor", "tracker"])["breaks_at"]
     for axes, (factor, rows) in zip(all_axes, table.groupby("factor", sort=False), strict=True):
         levels = list(rows["level"].unique())
@@ -136,7 +149,7 @@ def factors(scores: Scores, table: pd.DataFrame, breaks: pd.DataFrame, styles: S
             axes.plot(places, part["mean"], **line(styles[tracker]))
             axes.plot(places[broken], part["mean"][broken], "o", ms=12, mfc="none", mec=styles[tracker].colour)
         axes.set_xticks(range(len(levels)), [f"{level:g}" for level in levels])
-        axes.set(xlabel=_FACTOR_AXES.get(factor, factor), ylim=(-0.06, 1.03))
+        axes.set(xlabel=_FACTOR_AXES.get(factor, factor), ylim=(bottom - _MARGIN, top))  # Room for a ring at 0.
     for axes in all_axes[::3]:
         axes.set_ylabel(scores.metric.title)
     legend(figure, _names(scores), styles)
@@ -149,11 +162,11 @@ def accuracy_speed(scores: Scores, speed: pd.DataFrame, styles: Styles) -> Figur
     for row in table.itertuples():
         axes.plot([row.fps] * 2, [row.low, row.high], color=styles[row.tracker].colour, linewidth=1)
         axes.plot(row.fps, row.mean, ms=8, **line(styles[row.tracker]))
-    limits = speed["fps"].min() / 2, speed["fps"].max() * 2
-    axes.set(
-        xscale="log", xlim=limits, ylim=_UNIT_RANGE, xlabel="frames a second of model time", ylabel=scores.metric.title
-    )
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if limits[1] < 300 * limits[0] else (1,)))
+    left, right = speed["fps"].min() / 2, speed["fps"].max() * 2
+    axes.set(xscale="log", xlim=(left, right), ylim=_score_range(table[["mean", "low", "high"]].stack()))
+    axes.set(xlabel="frames a second of model time", ylabel=scores.metric.title)
+    has_room = right < 300 * left  # Over a wider range, labels at 2 and 5 would touch.
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if has_room else (1,)))
     axes.xaxis.set(major_formatter=StrMethodFormatter("{x:,.10g}"), minor_formatter=NullFormatter())
     legend(figure, {tracker: scores.shown(tracker) for tracker in speed["tracker"]}, styles)
     return figure
@@ -164,15 +177,17 @@ def size_motion(scores: Scores) -> Figure:
     objects = _objects(scores)[~scores.objects.duplicated([*SEQUENCE, "object"])]
     groups, handles = list(objects.groupby("subset", sort=False)), []
     for index, (_, part) in enumerate(groups):  # In greys, since colours stand for trackers.
-        look = {"marker": "os^DvP"[index % 6], "mfc": ("black", "white", "#aaaaaa")[index % 3], "mec": "black"}
-        handles += axes.plot(np.sqrt(part["area"]), part["motion"], linestyle="none", **look)
-    sides = np.sqrt([*objects["area"], 4**2, 200**2])
+        marker = _SUBSET_MARKERS[index % len(_SUBSET_MARKERS)]
+        grey = _SUBSET_GREYS[index % len(_SUBSET_GREYS)]
+        handles += axes.plot(np.sqrt(part["area"]), part["motion"], marker=marker, mfc=grey, mec="black", ls="none")
+    sides = np.sqrt([*objects["area"], 4**2, 200**2])  # The axis reaches into the outermost size classes.
     axes.set(xscale="log", xlim=(sides.min() / 1.2, sides.max() * 1.2), ylim=_UNIT_RANGE)
     axes.set(xlabel="side of a square of the mean box area (pixels)", ylabel="mean IoU of successive boxes")
     limits = np.sqrt(boxes.SIZE_LIMITS)
     axes.set_xticks(limits, [f"{limit:g}" for limit in limits])
     axes.minorticks_off()
-    edges = np.array([axes.get_xlim()[0], *limits, axes.get_xlim()[1]])
+    left, right = axes.get_xlim()
+    edges = np.array([left, *limits, right])
     for name, middle in zip(boxes.SIZE_CLASSES, np.sqrt(edges[1:] * edges[:-1]), strict=True):
         axes.text(middle, 1.05, name, ha="center", color="#555555")
     figure.legend(handles, [short(subset, 24) for subset, _ in groups], loc="outside right center")
@@ -182,13 +197,16 @@ def size_motion(scores: Scores) -> Figure:
 def overlap_grid(scores: Scores, series: list[Series], styles: Styles) -> Figure:
     """Small panels, drawn by hand into one pair of axes: a pair for each takes ten times as long."""
     across = min(len(series), 4)
-    down, row_height = -(-len(series) // across), 1.0 if across > 2 else 2.0
+    down = math.ceil(len(series) / across)
+    row_height = 1.0 if across > 2 else 2.0  # In inches. Wider panels are taller.
     figure = Figure((WIDTH, down * row_height + 0.2))
     below = legend(figure, _names(scores), styles, "lower center") + 0.2
     axes = figure.add_axes((0.05, below / figure.get_figheight(), 0.95, 1 - below / figure.get_figheight()))
     axes.set(xlim=(0, across), ylim=(-down, 0))
     axes.set_axis_off()
-    size, frame = np.array([0.9, 1 - 0.36 / row_height]), np.array([[0, 1], [0, 0], [1, 0]])
+    # A cell of the grid is 1 by 1. Its panel leaves 0.36 inches for the title and the labels.
+    width, height = size = np.array([0.9, 1 - 0.36 / row_height])
+    frame = np.array([[0, 1], [0, 0], [1, 0]])  # The two axes, as one line.
     lines: dict[str, list[np.ndarray]] = {tracker: [] for tracker in scores.trackers}
     rules = []
     for index, item in enumerate(series):
@@ -197,11 +215,11 @@ def overlap_grid(scores: Scores, series: list[Series], styles: Styles) -> Figure
         last = item.last
         for tracker, (frames, overlaps) in item.lines.items():
             lines[tracker].append(corner + size * np.stack([frames / last, overlaps], 1))
-        axes.text(x, y + size[1] + 0.04 / row_height, short(item.title, 88 // across), size=7)
-        axes.text(x + size[0], y - 0.02, str(last), size=6, ha="right", va="top")
+        axes.text(x, y + height + 0.04 / row_height, short(item.title, 88 // across), size=7)
+        axes.text(x + width, y - 0.02, str(last), size=6, ha="right", va="top")
         if index % across == 0:
             for level in (0, 1):
-                axes.text(x - 0.02, y + level * size[1], str(level), size=6, ha="right", va="center")
+                axes.text(x - 0.02, y + level * height, str(level), size=6, ha="right", va="center")
     axes.add_collection(LineCollection(rules, colors=["black", "#dddddd"], linewidths=0.5))
     for tracker, segments in lines.items():
         style = styles[tracker]
@@ -209,17 +227,20 @@ def overlap_grid(scores: Scores, series: list[Series], styles: Styles) -> Figure
             LineCollection(segments, colors=style.colour, linestyles=[(0, style.dashes)], linewidths=0.9)
         )
     figure.supylabel("overlap with the truth", size=9, x=0.005)
-    figure.text(0.5, (below - 0.15) / figure.get_figheight(), "frames since the prompt", ha="center")
+    figure.text(0.5, (below - 0.15) / figure.get_figheight(), frame_axis(scores.protocol), ha="center")
     return figure
 
 
 def loss_curve(log: pd.DataFrame) -> Figure:
     validated = log.dropna(subset="validation_iou")
     figure, all_axes = panels(2 if len(validated) else 1)
-    all_axes[0].plot(log["step"], log["loss"], color="#cccccc", linewidth=0.6)
-    all_axes[0].plot(log["step"], log["loss"].rolling(max(len(log) // 30, 1), min_periods=1).mean(), color="black")
-    all_axes[0].set(xlabel="step", ylabel="loss, and its running mean", ylim=0)
+    loss_axes = all_axes[0]
+    running_mean = log["loss"].rolling(max(len(log) // 30, 1), min_periods=1).mean()
+    loss_axes.plot(log["step"], log["loss"], color="#cccccc", linewidth=0.6)
+    loss_axes.plot(log["step"], running_mean, color="black")
+    loss_axes.set(xlabel="step", ylabel="loss, and its running mean", ylim=0)
     if len(validated):
-        all_axes[1].plot(validated["step"], validated["validation_iou"], "o-", color="black")
-        all_axes[1].set(xlabel="step", ylabel="validation IoU", ylim=_UNIT_RANGE)
+        _, validation_axes = all_axes
+        validation_axes.plot(validated["step"], validated["validation_iou"], "o-", color="black")
+        validation_axes.set(xlabel="step", ylabel="validation IoU", ylim=_UNIT_RANGE)
     return figure

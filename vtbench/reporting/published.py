@@ -54,9 +54,9 @@ def obstacle(scores: Scores) -> str | None:
     if protocol != scores.protocol.label:
         return f"they were scored by another protocol; give --protocol {protocol}"
     if scores.dataset == "fmox":
-        return None if len(fmox_beside(scores).rows) else "the run has none of the paper's sequences whole"
+        return None if len(fmox_beside(scores).rows) else "the run has none of the paper's sequences in full"
     needed = _CAMOUFLAGE_SEQUENCES[scores.dataset]
     coverages = map(scores.coverage, scores.trackers)
     if not all(coverage["complete"] and coverage["sequences"] == needed for coverage in coverages):
-        return f"they are means over {needed} sequences, which not every tracker of the run has whole"
+        return f"they are means over {needed} sequences, which not every tracker of the run has in full"
     return None

@@ -5,28 +5,54 @@ from typing import Any
 import numpy as np
 
 from vtbench.data import boxes
+from vtbench.scoring.scored import ScoredTrack
 from vtbench.store.record import Track
 
 LOST_BELOW = 0.5
 CAUSES = ("reported_absent", "wrong_object", "loose_box", "reported_present")
 """No answer; one that does not touch the truth; one that does, but too little; one where there is no object."""
+HELD = -1
+"""In place of a cause, on a frame that is not lost."""
 
 
 def causes(track: Track, rows: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
-    """For each of the scored `rows`, an index into `CAUSES`, or -1 if it is not lost. The prompt frame never is."""
+    """For each of the scored `rows`, an index into `CAUSES`, or `HELD`. The prompt frame is never lost.
+
+    `rows` are indices into the track, and `overlaps` are floats from 0 to 1. Both have the shape (scored frames,).
+    """
     found, truth = track.boxes[rows], track.truth[rows]
     answered, visible = boxes.present(found), boxes.present(truth)
-    cause = np.select([~visible, ~answered, boxes.iou(found, truth) == 0], [3, 0, 1], 2)
-    return np.where(np.where(visible, overlaps < LOST_BELOW, answered) & (rows > 0), cause, -1)
+    cause = np.full(len(rows), CAUSES.index("loose_box"))
+    cause[boxes.iou(found, truth) == 0] = CAUSES.index("wrong_object")
+    cause[~answered] = CAUSES.index("reported_absent")
+    cause[~visible] = CAUSES.index("reported_present")
+    is_lost = np.where(visible, overlaps < LOST_BELOW, answered)
+    is_prompt = rows == 0
+    return np.where(is_lost & ~is_prompt, cause, HELD)
 
 
-def summarise(track: Track, rows: np.ndarray, cause: np.ndarray) -> dict[str, Any]:
-    """Lost frames by cause, the first of them, and the frames from there until the object is held again."""
-    summary: dict[str, Any] = dict(zip(CAUSES, np.bincount(cause + 1, minlength=5)[1:].tolist(), strict=True))
+def summarise(tracks: list[ScoredTrack], overlap: str) -> dict[str, Any]:
+    """One object's lost frames by cause, the first of them, and the frames from there until it is held again.
+
+    `overlap` names the column by which a frame is lost. The first failure is that of the first track that has one.
+    """
+    summary: dict[str, Any] = dict.fromkeys(CAUSES, 0)
     summary |= {"first_failure": None, "first_cause": None, "frames_to_recover": np.nan}
-    for first in np.flatnonzero(cause >= 0)[:1]:
-        summary |= {"first_failure": str(track.names[rows[first]]), "first_cause": CAUSES[cause[first]]}
-        held = rows[first:][(cause[first:] < 0) & boxes.present(track.truth[rows[first:]])]
-        if len(held):
-            summary["frames_to_recover"] = int(held[0] - rows[first])
+    for scored in tracks:
+        cause = causes(scored.track, scored.rows, scored.values[overlap])
+        for index, name in enumerate(CAUSES):
+            summary[name] += int(np.count_nonzero(cause == index))
+        if summary["first_failure"] is None and (cause != HELD).any():
+            summary |= _first_failure(scored.track, scored.rows, cause)
     return summary
+
+
+def _first_failure(track: Track, rows: np.ndarray, cause: np.ndarray) -> dict[str, Any]:
+    first = int(np.argmax(cause != HELD))
+    failure: dict[str, Any] = {"first_failure": str(track.names[rows[first]]), "first_cause": CAUSES[cause[first]]}
+    later = rows[first:]
+    held = later[(cause[first:] == HELD) & boxes.present(track.truth[later])]
+    if len(held):
+        # In frames of the sequence, since a track may run backwards or skip frames.
+        failure["frames_to_recover"] = abs(int(track.frames[held[0]]) - int(track.frames[rows[first]]))
+    return failure

@@ -16,6 +16,16 @@ SPREAD_COLUMNS = ["repeats", "repeat_min", "repeat_max", "repeat_std"]
 STATISTICS = ["min", "max", "mean", "median"]
 
 
+def marked(label: str, *, oracle: bool, offline: bool) -> str:
+    """A tracker's label for people, which says if it has seen the truth or later frames."""
+    marks = []
+    if oracle:
+        marks.append("oracle")
+    if offline:
+        marks.append("offline")
+    return f"{label} ({', '.join(marks)})" if marks else label
+
+
 @dataclass
 class Scores:
     """A table of scores by object. It comes from a `Scoring`, or from a paper."""
@@ -41,8 +51,11 @@ class Scores:
 
     def shown(self, tracker: str) -> str:
         """A tracker's label for people, which says if it has seen the truth or later frames."""
-        marks = [mark for mark, marked in (("oracle", self.oracles), ("offline", self.offline)) if tracker in marked]
-        return f"{tracker} ({', '.join(marks)})" if marks else tracker
+        return marked(tracker, oracle=tracker in self.oracles, offline=tracker in self.offline)
+
+    def is_overall(self, metric: Metric) -> bool:
+        """Whether the protocol computes this metric over the whole dataset, and not as a mean over objects."""
+        return any(not np.isnan(self.overall(tracker, metric, self.of(tracker).index)) for tracker in self.trackers)
 
     @cached_property
     def objects(self) -> pd.DataFrame:
@@ -56,7 +69,7 @@ class Scores:
         names = [metric.name for metric in self.protocol.metrics]
         table = self.objects.set_index(["tracker", *SEQUENCE])
         sums = table.assign(**{name: table[name] * table["weight"] for name in names})
-        sums = sums[[*names, "weight", "frames", "partial"]].groupby(level=[0, 1, 2], sort=False).sum()
+        sums = sums[[*names, "weight", "frames", "partial"]].groupby(level=["tracker", *SEQUENCE], sort=False).sum()
         return sums.assign(**{name: sums[name] / sums["weight"] for name in names}, partial=sums["partial"] > 0)
 
     @cached_property
@@ -140,7 +153,12 @@ class Scores:
     def pairs(self) -> pd.DataFrame:
         """Every pair of trackers by the first metric, each on the sequences that both have."""
         weights = self.matrix("weight").max(axis=1)
-        return compare_pairs(self.matrix(self.metric.name)[self.alike], weights if weights.nunique() > 1 else None)
+        values = self.matrix(self.metric.name)[self.alike]
+        return compare_pairs(
+            -values if self.metric.lower_is_better else values,
+            weights if weights.nunique() > 1 else None,
+            shown=self.shown,
+        )
 
 
 def statistics(objects: pd.DataFrame, metric: str) -> dict[str, float]:

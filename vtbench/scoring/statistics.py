@@ -1,6 +1,6 @@
 """Whether two trackers differ. The sequence is the unit, since the frames of one are not independent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -87,10 +87,11 @@ class Pair:
         wins, losses = int(np.count_nonzero(self.differences > 0)), int(np.count_nonzero(self.differences < 0))
         return wins, len(self.differences) - wins - losses, losses
 
-    def verdict(self, pairs: int) -> str:
+    def verdict(self, pairs: int, shown: Callable[[str], str]) -> str:
         """In a sentence. `pairs` counts this pair and those that it is compared along with."""
-        first, second = self.first, self.second
-        facts = "{:+.3f} on average; won {}, tied {}, lost {}".format(self.difference, *self.record)
+        first, second = shown(self.first), shown(self.second)
+        wins, ties, losses = self.record
+        facts = f"{self.difference:+.3f} on average; won {wins}, tied {ties}, lost {losses}"
         if self.too_few_sequences:
             among = f" among {pairs} pairs" if pairs > 1 else ""
             return (
@@ -108,10 +109,13 @@ class Pair:
         return f"The data cannot separate {first} from {second} ({facts})."
 
 
-def compare_pairs(scores: pd.DataFrame, weights: pd.Series | None = None) -> pd.DataFrame:
+def compare_pairs(
+    scores: pd.DataFrame, weights: pd.Series | None = None, *, shown: Callable[[str], str] = str
+) -> pd.DataFrame:
     """Every pair of columns of `scores`, which has a row for each sequence, and in which higher is better.
 
     The p-values carry Holm's correction over the pairs; the intervals are uncorrected. `weights` pools sequences.
+    `shown` gives the name that a column has in the verdicts.
     """
     pairs = _pairs(scores, weights)
     _test([pair for pair in pairs if len(pair.differences) >= MIN_SEQUENCES])
@@ -120,7 +124,7 @@ def compare_pairs(scores: pd.DataFrame, weights: pd.Series | None = None) -> pd.
     for pair, span in zip(pairs, spans, strict=True):
         head = pair.first, pair.second, len(pair.differences), pair.difference
         tests = pair.mean_p, *pair.record, pair.consistent_p
-        rows.append((*head, *span, *tests, pair.verdict(len(pairs)), pair.too_few_sequences))
+        rows.append((*head, *span, *tests, pair.verdict(len(pairs), shown), pair.too_few_sequences))
     return pd.DataFrame(rows, columns=PAIR_COLUMNS)
 
 

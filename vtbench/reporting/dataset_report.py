@@ -1,7 +1,9 @@
-"""All that a report has to say about one dataset, as data."""
+"""All that a report has to say about one dataset."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,9 @@ import pandas as pd
 from vtbench.data import boxes
 from vtbench.plugins.registry import label_today
 from vtbench.reporting import breakdowns, published
+from vtbench.reporting.overlap_series import Series, overlap_series
 from vtbench.reporting.tables import Tables
+from vtbench.scoring.object_tracks import tracks_by_object
 from vtbench.scoring.scored import Scoring
 from vtbench.scoring.scores import Scores
 from vtbench.scoring.timing import timing_table
@@ -18,8 +22,23 @@ from vtbench.store.results import TrackerResults
 FAILURE_COLUMNS = ["tracker", "sequence", "cause"]
 
 
+@dataclass(frozen=True)
+class PlotFile:
+    png: Path
+    caption: str
+    on_page: bool
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    caption: str
+    jpeg: bytes
+
+
 @dataclass
-class Section:
+class DatasetReport:
+    """One dataset's part of a report: its tables, notes and verdict and, once they are drawn, its pictures."""
+
     scores: Scores
     scoring: Scoring | None
     """None where the scores are a paper's."""
@@ -29,9 +48,12 @@ class Section:
     """The run's trackers and the FMOX paper's, on the same sequences."""
     published_means: dict[str, pd.DataFrame] = field(default_factory=dict)
     """The SAM-PM paper's, by dataset."""
+    plots: list[PlotFile] = field(default_factory=list)
+    thumbnails: dict[tuple[str, int], list[Thumbnail]] = field(default_factory=dict)
+    """By sequence and object. `write_report` draws these and the plots."""
 
     @classmethod
-    def of(cls, scoring: Scoring, *, with_published: bool) -> "Section":
+    def of(cls, scoring: Scoring, *, with_published: bool) -> "DatasetReport":
         scores, factors = scoring.scores, breakdowns.by_factor(scoring)
         tables = Tables(
             _score_tables(scores),
@@ -46,13 +68,13 @@ class Section:
             losses=breakdowns.lost_frames(scoring),
             curves=breakdowns.curves(scoring),
         )
-        section = cls(scores, scoring, _with_dataset(tables, scores.dataset), _notes(scoring))
+        report = cls(scores, scoring, _with_dataset(tables, scores.dataset), _notes(scoring))
         if with_published:
-            section._add_published()
-        return section
+            report._add_published()
+        return report
 
     @classmethod
-    def of_papers(cls) -> "Section":
+    def of_papers(cls) -> "DatasetReport":
         scores = published.fmox_scores()
         means = {dataset: published.camouflage_means(dataset) for dataset in ("moca-mask", "cad")}
         tables = _with_dataset(_score_tables(scores), scores.dataset)
@@ -73,23 +95,31 @@ class Section:
     def has(self, table: str) -> bool:
         return len(self.tables.get(table, ())) > 0
 
+    @cached_property
+    def series(self) -> list[Series]:
+        return overlap_series(self.scoring) if self.scoring else []
+
     @property
     def verdict(self) -> list[str]:
         """Who leads, then a sentence for each pair."""
         common, metric = self.scores.common, self.scores.metric
-        summary = common.summary[(common.summary["metric"] == metric.name) & ~common.summary["oracle"]].dropna(
-            subset="mean"
-        )
+        summary = common.summary[common.summary["metric"] == metric.name]
+        summary = summary[~summary["oracle"]].dropna(subset="mean")
         if summary.empty:
             return ["No ranking: no sequence has a score for every tracker."]
-        top = summary["mean"].max()
-        leaders = summary[summary["mean"].round(12) == round(top, 12)]
-        count, names = leaders["sequences"].iloc[0], " and ".join(leaders["tracker"])
+        top = summary["mean"].min() if metric.lower_is_better else summary["mean"].max()
+        leaders = summary[summary["mean"].round(12) == round(top, 12)]  # Floating-point error breaks no tie.
+        count = leaders["sequences"].iloc[0]
+        names = " and ".join(map(self.scores.shown, leaders["tracker"]))
+        is_overall = common.is_overall(metric)
         where = f"over {count} of the {self.scores.listed} sequences of {self.scores.dataset}"
         if len(summary) == 1:
-            lead = f"{names} has a mean {metric.title} of {top:.3f} {where}."
+            article = "an overall" if is_overall else "a mean"
+            lead = f"{names} has {article} {metric.title} of {top:.3f} {where}."
         else:
-            lead = f"The highest mean {metric.title} is {top:.3f}, by {names}, {where}."
+            best = "lowest" if metric.lower_is_better else "highest"
+            kind = "overall" if is_overall else "mean"
+            lead = f"The {best} {kind} {metric.title} is {top:.3f}, by {names}, {where}."
         return [lead, *self.scores.pairs["verdict"]]
 
 
@@ -110,12 +140,12 @@ def _score_tables(scores: Scores) -> Tables:
 def _with_dataset(tables: Tables, dataset: str) -> Tables:
     for table in tables.values():
         if "dataset" not in table:
-            table.insert(int("tracker" in table), "dataset", dataset)
+            position = 1 if "tracker" in table else 0  # The tracker stays the first column.
+            table.insert(position, "dataset", dataset)
     return tables
 
 
-def _notes_on_age(results: TrackerResults) -> Iterator[str]:
-    label = results.label
+def _notes_on_age(results: TrackerResults, label: str) -> Iterator[str]:
     if reason := results.folder.why_stale():
         yield f"The results of {label} are stale: {reason}. Run with --update."
     if results.outdated:
@@ -131,12 +161,20 @@ def _notes_on_age(results: TrackerResults) -> Iterator[str]:
 
 
 def _notes(scoring: Scoring) -> list[str]:
-    """What a reader must know to read the scores rightly."""
+    """What a reader must know to interpret the scores."""
     scores = scoring.scores
-    notes = [note for results in scoring.results for note in _notes_on_age(results)]
+    notes = [note for results in scoring.results for note in _notes_on_age(results, scores.shown(results.label))]
+    if scores.offline:
+        notes.append("An offline tracker may revise its answers after it has seen later frames; an online one cannot.")
     if scoring.protocol.plans_starts:
         notes.append(
-            "The protocol has planned the starts. Lost frames and overlaps by frame are of each object's first."
+            "The protocol plans its own starts. Lost frames are counted over all their tracks, and the overlap that "
+            "is plotted for a frame is the mean of the tracks that cover it."
+        )
+    if overall := [metric.title for metric in scoring.protocol.metrics if scores.is_overall(metric)]:
+        notes.append(
+            f"The protocol computes {', '.join(overall)} over the whole dataset. That score stands in the column of "
+            "the mean, without an interval. Rankings by subset, breakdowns and paired tests use the objects' scores."
         )
     if scores.unscorable:
         notes.append(f"Tracked, but without a labelled frame to score: {scores.unscorable} of the sequences.")
@@ -145,7 +183,9 @@ def _notes(scoring: Scoring) -> list[str]:
             "The trackers were not all scored on the same sequences and frames, so their means are not comparable. "
             "Rankings, breakdowns and paired tests use only what they share."
         )
-    tracks = list({(s.info.key, s.track.object): s for s in scoring.first_repeats}.values())
+    # The truth is the same for all trackers, so one tracker's tracks stand for each object.
+    by_object = {(own[0].info.key, own[0].track.object): own for own in tracks_by_object(scoring)}
+    tracks = [scored for own in by_object.values() for scored in own]
     if crowded := sum(np.count_nonzero(scored.track.truth_count[scored.rows] > 1) for scored in tracks):
         notes.append(f"{crowded} scored frames have several true boxes: fmox takes the last, and fmox-best the best.")
     empty = sum(np.count_nonzero(s.track.annotated & ~boxes.present(s.track.truth)) for s in tracks)
@@ -153,5 +193,6 @@ def _notes(scoring: Scoring) -> list[str]:
         notes.append(f"{empty} annotated frames without the object are left out.")
     prompts = {r.label: r.manifest.settings.prompt for r in scoring.results if r.manifest.settings.prompt}
     if len(set(prompts.values())) > 1:
-        notes.append(f"The prompts differ: {'; '.join(f'{label}: {prompt}' for label, prompt in prompts.items())}.")
+        listed = "; ".join(f"{scores.shown(label)}: {prompt}" for label, prompt in prompts.items())
+        notes.append(f"The prompts differ: {listed}.")
     return notes

@@ -35,7 +35,7 @@ class Task:
     """For `vtbench.run`, or for the stock `init_state`."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Result:
     ready: float
     """When the imports, the weights and any warm-up were done, in seconds since the launch."""
@@ -118,7 +118,15 @@ def _vtbench(task: Task, clock: Clock) -> Result:
     loading = sum(float(track.decode_seconds.sum()) for track in record.tracks) + end - ticks[-1]
     assert record.info.size
     fewest = min(memories[-count * len(record.tracks) :])
-    return Result(ready[0], ticks[count - 1 :: count], end, loading, masks, record.info.size, fewest)
+    return Result(
+        ready=ready[0],
+        done=ticks[count - 1 :: count],
+        end=end,
+        loading=loading,
+        masks=masks,
+        size=record.info.size,
+        memories=fewest,
+    )
 
 
 def _prompts(task: Task) -> tuple[list[Any], tuple[int, int]]:
@@ -134,7 +142,7 @@ def _store(task: Task, ready: float, loading: float, frames: Iterator[Any], cloc
         masks.append([code["counts"] for code in coco.encode(positive.mT.contiguous().byte().cpu().numpy().T)])
         done.append(clock())
     (task.folder / "stock-masks").write_bytes(pickle.dumps(masks))
-    return Result(ready, done, clock(), loading, masks, tuple(positive.shape[1:]))
+    return Result(ready=ready, done=done, end=clock(), loading=loading, masks=masks, size=tuple(positive.shape[1:]))
 
 
 def _tracker(task: Task) -> Any:

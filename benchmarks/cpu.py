@@ -66,15 +66,20 @@ def product_rate() -> float:
     return 2 * a.numel() * len(b) / best
 
 
+class Operations(NamedTuple):
+    encoding: float
+    tracking: float
+
+
 @cache
-def operations(model: str, size: int) -> tuple[float, float]:
-    """The FLOP of vtbench's products for a frame: once for the encoder, and once for each track."""
+def operations(model: str, size: int) -> Operations:
+    """The floating-point operations of a frame's matrix products: once for the encoder, and once for each track."""
     runtime = Runtime("cpu", "float32")
     runtime.device = "meta"
     with SkipInitialisation():
         modules = build(model, size)
     with torch.device("meta"), torch.no_grad():
-        network, counts = Network(modules, None, runtime), []
+        network = Network(modules, None, runtime)
         tokens, flags = (size // 16) ** 2, torch.ones(1, dtype=torch.bool)
         bank = Bank(
             torch.ones(1, 7, tokens, 64),
@@ -85,10 +90,10 @@ def operations(model: str, size: int) -> tuple[float, float]:
         )
         with FlopCounterMode(display=False) as counter:
             _, attended, for_memory, *details = network.encode(torch.ones(1, size, size, 3))
-            counts.append(counter.get_total_flops())
+            encoding = counter.get_total_flops()
             decoded = network.decode(network.attention.finish(attended, bank, padded=False, pooled=False), *details)
             network.memorise(for_memory, decoded.logits[:, 0], flags, flags)
-            return counts[0], counter.get_total_flops() - counts[0]
+            return Operations(encoding=encoding, tracking=counter.get_total_flops() - encoding)
 
 
 def main(scratch: Path, size: int, wanted: list[str]) -> None:
@@ -122,8 +127,8 @@ def main(scratch: Path, size: int, wanted: list[str]) -> None:
         theirs = [stock(tracker.model, clip) for tracker in trackers]
         assert ours.memories == FILLING, f"a memory holds only {ours.memories} frames"
         encoder_passes = {(tracker.model, tracker.resize) for tracker in trackers}
-        encoding = sum(operations(model, size)[0] for model, _ in encoder_passes)
-        tracking = clip.objects * sum(operations(tracker.model, size)[1] for tracker in trackers)
+        encoding = sum(operations(model, size).encoding for model, _ in encoder_passes)
+        tracking = clip.objects * sum(operations(tracker.model, size).tracking for tracker in trackers)
         work = encoding + tracking
         times = [Number(sum(map(seconds_a_frame, theirs)), ".2f"), Number(seconds_a_frame(ours), ".2f")]
         ratio, share = sum(map(projected, theirs)) / projected(ours), work / seconds_a_frame(ours) / rate

@@ -28,8 +28,9 @@ class Still(vtbench.Tracker):
 
 
 def clip(size: tuple[int, int], frames: int) -> Path:
-    root = Path(f"{size[0]}p-{frames}")
-    blocks = np.random.default_rng(0).integers(0, 255, (size[0] // 8, size[1] // 8, 3), np.uint8)
+    height, width = size
+    root = Path(f"{height}p-{frames}")
+    blocks = np.random.default_rng(0).integers(0, 255, (height // 8, width // 8, 3), np.uint8)
     make.save(blocks.repeat(8, 0).repeat(8, 1), first := root / "clip/0.jpg")
     for frame in range(1, frames):
         first.with_stem(str(frame)).hardlink_to(first)

@@ -57,16 +57,17 @@ def results(name: str, sequences: int, frames: int, trackers: int, seed: int = 0
 
 def main() -> None:
     timed("--help", "--help")
-    for name, size in {
+    for name, (sequences, frames, trackers) in {
         "FMOX's size": (46, 67, 4),
         "ten times that": (460, 67, 4),
         "5,000 sequences": (5000, 67, 4),
         "60 trackers": (46, 67, 60),
         "LaSOT's size": (280, 2465, 5),
     }.items():
-        results(root := f"data{size[0]}x{size[2]}", *size)
+        root = f"data{sequences}x{trackers}"
+        results(root, sequences, frames, trackers)
         timed(f"report, {name}", "report", f"{root}-run0")
-        results(root, *size, seed=1)
+        results(root, sequences, frames, trackers, seed=1)
         timed(f"compare, {name}", "compare", f"{root}-run0", f"{root}-run1", "--max-drop=1", "--max-sequence-drop=1")
         print(f"The page has {Path(f'{root}-run0/report/index.html').stat().st_size / 1e6:.1f} MB")
     timed(

@@ -27,7 +27,8 @@ Pairs = list[tuple[np.ndarray, np.ndarray]]
 def generated(size: tuple[int, int], share: float) -> Pairs:
     """Ragged blobs that cover `share` of the frame, and predictions a little off."""
     random, pairs = np.random.default_rng(0), []
-    y, x = np.mgrid[: size[0], : size[1]] / size[0]
+    height, width = size
+    y, x = np.mgrid[:height, :width] / height
     for _ in range(20):
         field = np.hypot(y - random.uniform(0.35, 0.65), x - random.uniform(0.5, 1.2))
         for cells in (6, 40):
@@ -73,7 +74,8 @@ def row(name: str, pairs: Pairs) -> list[Any]:
         (
             milliseconds(lambda a, b: [metric.step(a, b) for metric in four], as_bytes[::3]),
             milliseconds(
-                lambda a, b: camouflage.score(Region.of(a), Region.of(b)), [p for p in pairs[::3] if p[1].any()]
+                lambda a, b: camouflage.score(Region.of(a), Region.of(b)),
+                [(found, truth) for found, truth in pairs[::3] if truth.any()],
             ),
         ),
     ]

@@ -15,7 +15,8 @@ SIZE = 48, 64
 
 def tracker(name, options=""):
     """One of tests/trackers.py."""
-    return f"{ROOT / 'tests' / 'trackers.py'}:{name}" + f":{options}" * bool(options)
+    spec = f"{ROOT / 'tests' / 'trackers.py'}:{name}"
+    return f"{spec}:{options}" if options else spec
 
 
 def square(frame, offset=0):

@@ -16,7 +16,8 @@ def compiled(stage: Stage) -> Stage:
 
     def call(*tensors: Tensor, **settings: Any) -> tuple[Tensor, ...]:
         count = len(tensors[0])
-        spare = (1 << (count - 1).bit_length()) - count
+        power_of_two = 2 ** (count - 1).bit_length()
+        spare = power_of_two - count
         padded = [torch.cat([t, t[-1:].expand(spare, *t.shape[1:])]) if spare else t for t in tensors]
         torch.compiler.cudagraph_mark_step_begin()
         # Engines of several models share these functions, and each has a few batch sizes.

@@ -36,9 +36,9 @@ def _use_onednn(*tensors: Tensor) -> bool:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, activation: Activation = "none") -> Tensor:
     if _use_onednn(x, weight):
-        return torch.ops.mkldnn._linear_pointwise(
-            x, weight, bias, activation, [], "none" if activation == "gelu" else ""
-        )
+        scalars: list[float] = []  # Neither activation has a parameter.
+        approximation = "none" if activation == "gelu" else ""
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, scalars, approximation)
     y = functional.linear(x, weight, bias)
     return y if activation == "none" else getattr(functional, activation)(y)
 

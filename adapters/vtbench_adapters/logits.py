@@ -27,17 +27,19 @@ def _reach(first: int, end: int, source: int, target: int) -> slice:
 def resize_logits(logits: np.ndarray, size: Size) -> tuple[Region, np.ndarray | None]:
     """Where `logits`, resized bilinearly as by torch without aligned corners, are positive; and their values there.
 
+    `logits` is float32 of shape (height, width), and the values have the shape of the region's pixels.
     One axis is resized at a time, so that each pass can leave out what is far from the object along the other.
     """
     positive = Region.of(logits > 0)
     if not positive:
         return Region.empty(size), None
     (x0, y0, x1, y1), (height, width) = positive.window, logits.shape
-    rows, columns = _reach(y0, y1, height, size[0]), _reach(x0, x1, width, size[1])
+    frame_height, frame_width = size
+    rows, columns = _reach(y0, y1, height, frame_height), _reach(x0, x1, width, frame_width)
     band = slice(max(y0 - 1, 0), y1 + 1)
     wide = np.zeros((height, columns.stop - columns.start), np.float32)
-    wide[band] = cv2.resize(logits[band], (size[1], len(logits[band])))[:, columns]
-    resized = cv2.resize(wide, (wide.shape[1], size[0]))[rows]
+    wide[band] = cv2.resize(logits[band], (frame_width, len(logits[band])))[:, columns]
+    resized = cv2.resize(wide, (wide.shape[1], frame_height))[rows]
     region = Region.of(resized > 0, size, columns.start, rows.start)
     return region, resized[slices(region.window, columns.start, rows.start)] if region else None
 

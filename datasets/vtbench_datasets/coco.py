@@ -24,7 +24,7 @@ from vtbench.support import limits
 from vtbench.support.errors import InputError
 
 
-@dataclass
+@dataclass(kw_only=True)
 class JsonVideo:
     """One video of a JSON file. Its instances have an item for every `stride`th of its frames."""
 
@@ -47,12 +47,12 @@ def videos_in(file: Path) -> list[JsonVideo]:
     by_video = instances_by_video(vis)
     return [
         JsonVideo(
-            file,
-            video_name(video),
-            (video.height, video.width),
-            [Path(name).stem for name in video.file_names],
-            1,
-            instances,
+            file=file,
+            name=video_name(video),
+            size=(video.height, video.width),
+            frames=[Path(name).stem for name in video.file_names],
+            stride=1,
+            instances=instances,
         )
         for video in vis.videos
         if (instances := by_video.get(video.id, {}))
@@ -67,7 +67,14 @@ def _sav_clip(sav: SavFile, file: Path) -> JsonVideo:
         for column, masklet_id in enumerate(sav.masklet_id)
     }
     names = [f"{index:05d}" for index in range(sav.video_frame_count)]
-    return JsonVideo(file, sav.video_id, (sav.video_height, sav.video_width), names, SAV_STRIDE, instances)
+    return JsonVideo(
+        file=file,
+        name=sav.video_id,
+        size=(sav.video_height, sav.video_width),
+        frames=names,
+        stride=SAV_STRIDE,
+        instances=instances,
+    )
 
 
 def coco_sequence(clip: JsonVideo, video: VideoFrames | None, images: dict[str, Path], rotation: Rotation) -> Sequence:

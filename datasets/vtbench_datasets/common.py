@@ -25,7 +25,7 @@ class DownloadOptions(DatasetOptions):
     mirror: str | None = Field(None, description="an address to download the same files from instead")
 
     def address(self, url: str) -> str:
-        return f"{self.mirror.rstrip('/')}/{url.rpartition('/')[2]}" if self.mirror else url
+        return f"{self.mirror.rstrip('/')}/{url.split('/')[-1]}" if self.mirror else url
 
 
 def listed(names: list[str] | None, folders: list[Path]) -> list[Entry]:
@@ -40,7 +40,7 @@ def frames_for_lines(images: dict[str, Path], lines: int, labels: Path, rotation
     if len(images) == lines:
         return ImageFrames(list(images), list(images.values()), rotation)
     numbers = [last_number(stem) for stem in images]
-    first = 0 if numbers[:1] == [0] else 1
+    first = 0 if numbers and numbers[0] == 0 else 1
     if (
         len(images) > lines
         or len(set(numbers)) < len(numbers)
@@ -60,7 +60,10 @@ def frames_for_names(images: dict[str, Path], named: list[str], rotation: Rotati
 
 
 def box_target(found: np.ndarray, known: np.ndarray, frames: int, labels: Path, object_id: int = 1) -> Target:
-    """A target from the lines of a box file, which may be fewer than the frames."""
+    """A target from the lines of a box file, which may be fewer than the frames.
+
+    `found` has the shape (lines, 4), as (x0, y0, x1, y1), and `known` is bool of shape (lines,).
+    """
     if known.any() and not boxes.present(found[np.argmax(known)]):
         raise InputError(f"{labels}: the first box is empty, so there is nothing to start from")
     target = Target.unannotated(object_id, frames)
@@ -80,8 +83,8 @@ def _published_masks(paths: list[Path], kind: MaskKind) -> tuple[list[_Objects],
         if kind == "labels":
             regions, size = read_labels(path)
         else:
-            regions = {1: read_binary(path, soft=kind == "soft")}
-            size = regions[1].size
+            only = read_binary(path, soft=kind == "soft")
+            regions, size = {1: only}, only.size
         return {value: (region.window, region.encode()) for value, region in regions.items() if region}, size
 
     with ThreadPoolExecutor(cores()) as pool:
@@ -125,7 +128,7 @@ def mask_sequence(entry: Entry, frames: Frames, masks: dict[str, Path], kind: Ma
     targets, size = mask_targets(paired, len(frames), kind)
     prompts_only = len(frames) > len(paired) and {int(target.visible[0]) for target in targets} == set(paired)
     return Sequence(
-        entry.name, frames, targets, "none" if prompts_only else "masks", entry.subset, size, exclusive=True
+        entry.name, frames, targets, "none" if prompts_only else "masks", subset=entry.subset, size=size, exclusive=True
     )
 
 

@@ -169,7 +169,7 @@ def _labels_in_mask_folder(masks: Path, *, by_sequence: bool) -> Iterator[Unused
 def _has_rows(path: Path) -> bool:
     """Whether the file has a line of four numbers or more, so that it could be meant as boxes."""
     try:
-        return any(len(row.fields) >= 4 for row in read_rows(path)[1])
+        return any(len(row.fields) >= 4 for row in read_rows(path).rows)
     except InputError:
         return True
 

@@ -47,7 +47,9 @@ class _Generated(Dataset):
             target.annotate(frame, scene.mask(frame))
         frames = SceneFrames(scene, self.options.frames)
         factors = {entry.subset: getattr(scene, entry.subset)} if entry.subset in _SWEEPS else {}
-        return Sequence(entry.name, frames, [target], "masks", entry.subset, SIZE, factors=factors, content=repr(scene))
+        return Sequence(
+            entry.name, frames, [target], "masks", subset=entry.subset, size=SIZE, factors=factors, content=repr(scene)
+        )
 
 
 class Demo(_Generated):

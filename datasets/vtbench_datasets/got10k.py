@@ -39,18 +39,23 @@ class Got10k(Dataset):
             flags = read_flags(file)
             if len(flags) != len(found):
                 raise InputError(f"{file}: has {len(flags)} flags for {len(found)} boxes")
-            found[1:][(flags[1:] == 0) == (file.name.lower() == "cover.label")] = np.nan
+            # `cover.label` grades how much of the object shows, and `absence.label` flags that none does.
+            absent = flags == 0 if file.name.lower() == "cover.label" else flags != 0
+            absent[0] = False  # The prompt always counts.
+            found[absent] = np.nan
         images = images_in(entry.location)
-        prompt_only = len(found) == 1 < len(images)
-        frames = frames_for_lines(images, len(images) if prompt_only else len(found), labels, self.options.rotation, 8)
+        prompt_only = len(found) == 1 and len(images) > 1
+        frames = frames_for_lines(
+            images, len(images) if prompt_only else len(found), labels, self.options.rotation, digits=8
+        )
         file = find(entry.location, "meta_info.ini")
         meta = read_text(file) if file else ""
-        size = re.search(r"resolution\s*[:=]\s*\((\d+),\s*(\d+)\)", meta)
+        size = re.search(r"resolution\s*[:=]\s*\((?P<width>\d+),\s*(?P<height>\d+)\)", meta)
         return Sequence(
             entry.name,
             frames,
             [box_target(found, known, len(frames), labels)],
             "none" if prompt_only else "boxes",
-            size=(int(size[2]), int(size[1])) if size else None,
+            size=(int(size["height"]), int(size["width"])) if size else None,
             attributes=tuple(re.findall(r"root_class\s*[:=][ \t]*(.*\S)", meta)),
         )

@@ -12,7 +12,9 @@ from vtbench.data.masks import Region, Window, slices
 
 SIZE = HEIGHT, WIDTH = 270, 480
 _SUBFRAMES = 24
+"""The instants of an exposure that are averaged into its blur."""
 _HIDES_AT = 5
+"""The frame from which a panel hides the object, once a tracker has had a few frames of it."""
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,23 @@ class Scene:
     """0 is a bright ball; 1 is a patch of the scene's own texture."""
 
     def centres(self, ball: int, times: np.ndarray) -> np.ndarray:
-        """Where a ball is at `times`. The object is ball 0. It starts at the left, and bounces off the edges."""
+        """Where a ball is at `times`, which count frames: pixels as (x, y), of shape (times, 2).
+
+        The object is ball 0. It starts at the left, and bounces off the edges.
+        """
         random = np.random.default_rng([self.seed, ball])
         margin = self.size / 2 + 2
         room = np.array([WIDTH, HEIGHT]) - 2 * margin
-        across, down = random.uniform(0.3 if ball else 0.02, 0.9 if ball else 0.08), random.uniform(0.25, 0.75)
-        heading = np.array([-1.0 if ball else 1.0, random.uniform(-0.5, 0.5)])
-        start = room * (across, down)
-        if ball:  # Look-alikes come towards the object, at about its height.
-            start[1] = np.clip(self.centres(0, np.zeros(1))[0, 1] + (down - 0.5) * 6 * self.size, 0, room[1])
+        is_lookalike = ball > 0
+        across = random.uniform(0.3, 0.9) if is_lookalike else random.uniform(0.02, 0.08)
+        down = random.uniform(0.25, 0.75)
+        heading = np.array([-1.0 if is_lookalike else 1.0, random.uniform(-0.5, 0.5)])
+        room_across, room_down = room
+        x, y = room_across * across, room_down * down
+        if is_lookalike:  # They come towards the object, at about its height.
+            ((_, object_y),) = self.centres(0, np.zeros(1))
+            y = np.clip(object_y + (down - 0.5) * 6 * self.size, 0, room_down)
+        start = np.array([x, y])
         travelled = start + times[:, None] * heading / np.hypot(*heading) * self.speed * self.size
         return margin + room - np.abs(travelled % (2 * room) - room)
 
@@ -57,7 +67,8 @@ class Scene:
         if not self.occlusion:
             return slice(0, 0)
         windows = [self._exposure(0, frame)[0] for frame in range(_HIDES_AT, _HIDES_AT + int(self.occlusion))]
-        return slice(min(window[0] for window in windows), max(window[2] for window in windows))
+        lefts, _, rights, _ = zip(*windows, strict=True)
+        return slice(min(lefts), max(rights))
 
     def mask(self, frame: int) -> Region:
         """Every pixel in which the object shows during the exposure."""
@@ -68,6 +79,7 @@ class Scene:
         return Region.of(pixels)
 
     def render(self, frame: int) -> np.ndarray:
+        """Uint8 RGB of shape (height, width, 3)."""
         image = _texture(self.seed).copy()
         hue = np.random.default_rng([self.seed, 99]).permutation([245.0, 40.0, 20.0 + 200 * (self.seed % 2)])
         for ball in reversed(range(int(self.lookalikes) + 1)):

@@ -108,8 +108,11 @@ class Davis(_Vos):
 
 
 def _place_davis(parts: tuple[str, ...]) -> tuple[str, ...] | None:
-    wanted = len(parts) > 2 and parts[1] in ("JPEGImages", "Annotations", "ImageSets") and parts[2] != "1080p"
-    return parts[1:] if wanted else None
+    if len(parts) < 3:
+        return None
+    _, kind, resolution, *_ = parts
+    wanted = kind in ("JPEGImages", "Annotations", "ImageSets") and resolution != "1080p"
+    return parts[1:] if wanted else None  # Without the archive's top folder.
 
 
 class _Object(BaseModel):

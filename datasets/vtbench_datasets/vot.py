@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from vtbench.data.boxes import Size
 from vtbench.data.frames import ImageFrames
-from vtbench.data.sequence import Sequence, Target
+from vtbench.data.sequence import Sequence, Target, TruthKind
 from vtbench.io.download import Archive, fetch, install
 from vtbench.io.finding import files_by_stem, find, images_in, require, subfolders
 from vtbench.io.labels.regions import UNKNOWN, Shape, read_shapes
@@ -51,8 +51,10 @@ class _VotLayout(Dataset):
         images = images_in(find(folder, "color") or folder)
         size = ImageFrames(list(images), list(images.values()), self.options.rotation).size() or _stated_size(folder)
         shapes = read_shapes(labels, size)
-        prompt_only = len(shapes) == 1 < len(images)
-        frames = frames_for_lines(images, len(images) if prompt_only else len(shapes), labels, self.options.rotation, 8)
+        prompt_only = len(shapes) == 1 and len(images) > 1
+        frames = frames_for_lines(
+            images, len(images) if prompt_only else len(shapes), labels, self.options.rotation, digits=8
+        )
         target = _target(shapes, len(frames))
         if file := find(folder, "first_frame_segm.txt"):
             region = read_shapes(file, size)[0].region
@@ -60,11 +62,12 @@ class _VotLayout(Dataset):
                 raise InputError(f"{file}: holds no mask to start from")
             target.prompt_mask = region.encode()
         tags = files_by_stem(folder, (".tag",)) | files_by_stem(folder, (".label",))
+        labelled_by: TruthKind = "masks" if any(shape.is_mask for shape in shapes) else "boxes"
         return Sequence(
             entry.name,
             frames,
             [target],
-            "none" if prompt_only else "masks" if any(shape.is_mask for shape in shapes) else "boxes",
+            "none" if prompt_only else labelled_by,
             size=size,
             attributes=tuple(sorted(name for name, path in tags.items() if read_flags(path).any())),
         )
@@ -72,7 +75,10 @@ class _VotLayout(Dataset):
 
 def _stated_size(folder: Path) -> Size | None:
     file = find(folder, "sequence")
-    stated = dict(line.partition("=")[::2] for line in read_names(file)) if file else {}
+    stated = {}
+    for line in read_names(file) if file else []:
+        key, _, value = line.partition("=")
+        stated[key] = value
     height, width = stated.get("height", ""), stated.get("width", "")
     return (int(height), int(width)) if height.isdecimal() and width.isdecimal() else None
 
@@ -88,14 +94,14 @@ def _target(shapes: list[Shape], frames: int) -> Target:
     return target
 
 
-class _File(BaseModel):
+class _Link(BaseModel):
     url: str
 
 
 class _Described(BaseModel):
     name: str
-    annotations: _File
-    channels: dict[str, _File]
+    annotations: _Link
+    channels: dict[str, _Link]
 
 
 class _Description(BaseModel):

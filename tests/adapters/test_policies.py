@@ -61,7 +61,8 @@ def test_what_a_track_retains_is_bounded_and_enough(tracker):
     for frame in range(1, 2001):
         assert policy.recall(frame).frames <= kept
         present = not 700 < frame < 1500 and random.random() > 0.1
-        step(policy, frame, (HERE, (HERE, THERE)[random.integers(2)], HERE), random.uniform(0.3, 1, 3), present)
+        second = THERE if random.integers(2) else HERE
+        step(policy, frame, (HERE, second, HERE), random.uniform(0.3, 1, 3), present)
         kept = (kept | {frame}) & policy.keep(frame)
         assert len(kept) <= 28
         sizes.append(len(pickle.dumps(policy)))

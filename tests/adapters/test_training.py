@@ -1,8 +1,10 @@
+import gc
 import os
 import signal
 import subprocess
 import sys
 import time
+import weakref
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,17 @@ def same_weights(first, second):
 
 def steps_done(folder):
     return len(torch.load(f"{folder}/pm.pth")["log"]) if Path(folder, "pm.pth").exists() else 0
+
+
+@pytest.mark.parametrize("spec", [f"sam:{small_sam.OPTIONS}", f"sam-pm:{small_sam.OPTIONS},checkpoint=out/pm.pth"])
+def test_closing_a_tracker_frees_sam(spec):
+    small_sam.train("out", 0, "augment=true")
+    with small_sam.shrunken():
+        tracker = vtbench.load_tracker(spec, device="cpu")
+    sam = weakref.ref(tracker.sam)
+    tracker.close()
+    gc.collect()
+    assert sam() is None
 
 
 def test_the_loss_falls_while_sam_stays_frozen_and_the_result_tracks(monkeypatch):

@@ -21,7 +21,7 @@ def frames(folder, pattern="{:08d}.jpg", count=6):
 def test_cad_feeds_only_annotated_frames_and_leaves_out_empty_ones():
     frames("cad/CamouflagedAnimalDataset/frog/frames", "frog_{:03d}.png", 11)
     for number in (1, 6, 11):
-        labels = make.mask(make.square(number - 1)) * np.uint8(2 * (number < 11))
+        labels = make.mask(make.square(number - 1)) * np.uint8(2 if number < 11 else 0)
         make.save(labels, Path(f"cad/CamouflagedAnimalDataset/frog/groundtruth/{number:03d}_gt.png"))
     tables = make.run(make.tracker("Bright", "masks=true"), "cad", "cad")
     assert tables.sequences[["frames", "iou", "mae"]].to_numpy().tolist() == [[1, 1, 0]]

@@ -35,7 +35,8 @@ def test_otb(reference):
     assert len(found) == 12
     for name, sequence in found.items():
         folder, _, number = name.partition(".")
-        expected = numbers(root / folder / f"groundtruth_rect{'.2' * (number == '2')}.txt", 4)
+        file_name = "groundtruth_rect.2.txt" if number == "2" else "groundtruth_rect.txt"
+        expected = numbers(root / folder / file_name, 4)
         np.testing.assert_allclose(boxes.to_xywh(sequence.targets[0].boxes), expected)
 
 

@@ -164,9 +164,11 @@ def random_davis(seed, void):
                 truth[blob(random) & (random.random() > 0.2)] = number
             if frame < 2:
                 truth[:4, : 4 * objects] = np.repeat(np.arange(1, objects + 1), 4)
-            found = np.roll(truth, random.integers(-4, 5, 2), (0, 1)) * (random.random() > 0.15)
+            found = np.roll(truth, random.integers(-4, 5, 2), (0, 1))
+            if random.random() <= 0.15:  # A miss.
+                found = np.zeros_like(found)
             found[blob(random) & (random.random() < 0.3)] = 1
-            truth[50:60, 70:90] = 255 * void
+            truth[50:60, 70:90] = 255 if void else 0
             make.save(truth, Path(f"data/Annotations/480p/{name}/{frame:05d}.png"), palette=True)
             make.save(found, Path(f"theirs/{name}/{frame:05d}.png"), palette=True)
     make.write(Path("data/ImageSets/2017/val.txt"), "\n".join(NAMES))

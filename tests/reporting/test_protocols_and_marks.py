@@ -43,6 +43,11 @@ class BothWays(vtbench.Protocol):
         return [range(0, 7), range(6, -1, -2)]
 
 
+class EveryThird(BothWays):
+    def starts(self, sequence, target):
+        return [range(0, 7, 3)]
+
+
 class WorstError(vtbench.Protocol):
     """The largest distance between centres, in pixels."""
 
@@ -113,6 +118,11 @@ def test_a_later_track_that_runs_backwards_and_skips_frames_is_reported(data, mo
     frames, overlaps = series.lines["Blinking"]
     assert frames.tolist() == [0, 1, 2, 3, 4, 5, 6]
     assert overlaps.tolist() == [1, 1, 1, 1, 0.5, 1, 1]
+
+
+def test_skipped_frames_do_not_count_in_the_frame_rate(data):
+    tables = make.run("static", data, protocol="plugins.py:EveryThird")
+    assert tables.timing["frames"].item() == 3
 
 
 def test_an_overall_error_in_pixels_is_ranked_from_the_lowest_and_fits_its_plot(data):

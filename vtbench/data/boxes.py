@@ -18,10 +18,12 @@ def as_box(values: ArrayLike) -> Box:
 
 
 def no_boxes(count: int) -> np.ndarray:
+    """Float64 of shape (count, 4), all NaN."""
     return np.full((count, 4), np.nan)
 
 
 def present(boxes: np.ndarray) -> np.ndarray:
+    """From boxes of shape (..., 4) to bools of shape (...)."""
     return ~np.isnan(boxes[..., 0])
 
 
@@ -31,10 +33,12 @@ def extents(boxes: np.ndarray) -> np.ndarray:
 
 
 def centres(boxes: np.ndarray) -> np.ndarray:
+    """As (x, y), shape (..., 2)."""
     return (boxes[..., 2:] + boxes[..., :2]) / 2
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:
+    """In square pixels, shape (...). NaN where there is no box."""
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
@@ -44,15 +48,20 @@ def without_empty(boxes: np.ndarray) -> np.ndarray:
 
 
 def from_xywh(rows: np.ndarray) -> np.ndarray:
+    """From (x, y, width, height) to (x0, y0, x1, y1), both of shape (..., 4)."""
     return np.concatenate([rows[..., :2], rows[..., :2] + rows[..., 2:]], -1)
 
 
 def to_xywh(boxes: np.ndarray) -> np.ndarray:
+    """From (x0, y0, x1, y1) to (x, y, width, height), both of shape (..., 4)."""
     return np.concatenate([boxes[..., :2], extents(boxes)], -1)
 
 
 def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
-    """Intersection over union with continuous areas, broadcast. 0 where either has no box or no area."""
+    """Intersection over union with continuous areas, of boxes of shape (..., 4), which are broadcast.
+
+    The result is float64 of shape (...), from 0 to 1. It is 0 where either has no box or no area.
+    """
     a, b = np.asarray(first, float), np.asarray(second, float)
     sides = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0)
     shared = sides[..., 0] * sides[..., 1]

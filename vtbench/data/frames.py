@@ -18,17 +18,22 @@ from vtbench.support.errors import InputError
 
 Rotation = Literal["refuse", "apply", "ignore"]
 ReadFrame = Callable[[int], np.ndarray]
+_TURNED_OR_MIRRORED = range(2, 9)
+"""EXIF's orientations, other than 1, which is upright."""
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `check_size` has a lower limit.
 
 
 def check_size(size: Size, source: Path | str) -> None:
-    if size[0] * size[1] > limits.IMAGE_PIXELS:
+    height, width = size
+    if height * width > limits.IMAGE_PIXELS:
         raise InputError(f"{source}: {dimensions(size)} is past the limit of {limits.IMAGE_PIXELS:,} pixels")
 
 
 def dimensions(size: Sequence[int]) -> str:
-    return f"{size[1]} x {size[0]}"
+    """A size or an image's shape as people write it, with the width first."""
+    height, width = size[:2]
+    return f"{width} x {height}"
 
 
 @contextmanager
@@ -50,7 +55,7 @@ def read_frame(path: Path, rotation: Rotation = "refuse") -> np.ndarray:
     """An image as a uint8 RGB array of shape (height, width, 3)."""
     with open_image(path) as image:
         image.load()
-        if rotation != "ignore" and image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
+        if rotation != "ignore" and image.getexif().get(ExifTags.Base.Orientation, 1) in _TURNED_OR_MIRRORED:
             if rotation == "refuse":
                 raise InputError(
                     f"{path}: has an EXIF rotation tag, and labels may or may not follow it. Give the option "
@@ -64,7 +69,9 @@ def read_frame(path: Path, rotation: Rotation = "refuse") -> np.ndarray:
 
 def _sharing(array: np.ndarray) -> Image.Image:
     """An image on the memory of an array with four channels, which is how Pillow holds RGB."""
-    image = Image.frombuffer("RGBX", array.shape[1::-1], array, "raw", "RGBX", 0, 1)
+    height, width, _ = array.shape
+    packed_rows, top_first = 0, 1
+    image = Image.frombuffer("RGBX", (width, height), array, "raw", "RGBX", packed_rows, top_first)
     image.readonly = 0
     return image
 
@@ -77,7 +84,7 @@ def _pixels(image: Image.Image) -> np.ndarray:
 
 
 def resize_frame(frame: np.ndarray, size: Size, method: Image.Resampling) -> np.ndarray:
-    """With Pillow's filters, which the trackers' authors use."""
+    """Uint8 RGB of shape (height, width, 3), to `size`. With Pillow's filters, which the trackers' authors use."""
     return _pixels(_sharing(cv2.cvtColor(frame, cv2.COLOR_RGB2RGBA)).resize(size[::-1], method))
 
 
@@ -117,11 +124,12 @@ class Frames(ABC):
 
     def size(self) -> Size | None:
         """The size of the first frame on disk."""
-        for index in np.flatnonzero(self.on_disk())[:1]:
-            with self.open() as read:
-                height, width = read(index).shape[:2]
-                return height, width
-        return None
+        readable = np.flatnonzero(self.on_disk())
+        if not len(readable):
+            return None
+        with self.open() as read:
+            height, width = read(readable[0]).shape[:2]
+        return height, width
 
     def select(self, indices: Sequence[int]) -> "Frames":
         return _Selection([self.names[i] for i in indices], self, list(indices))

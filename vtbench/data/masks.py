@@ -10,7 +10,7 @@ from pycocotools import mask as coco
 from vtbench.data.boxes import Box, Size
 
 Window = tuple[int, int, int, int]
-"""A box on whole pixels."""
+"""A half-open box on whole pixels, as (x0, y0, x1, y1)."""
 
 # pycocotools hands its buffers to NumPy 2 through an interface that warns on each call.
 warnings.filterwarnings("ignore", "__array__ implementation doesn't accept a copy", DeprecationWarning)
@@ -33,7 +33,10 @@ class Region:
     def of(cls, pixels: np.ndarray, size: Size | None = None, left: int = 0, top: int = 0) -> "Region":
         """From a 2-D bool array: the whole frame, or a part at (`left`, `top`) that is cut to a frame of `size`."""
         size = size or (pixels.shape[0], pixels.shape[1])
-        inside = pixels[max(-top, 0) : max(size[0] - top, 0), max(-left, 0) : max(size[1] - left, 0)]
+        frame_height, frame_width = size
+        rows = slice(max(-top, 0), max(frame_height - top, 0))
+        columns = slice(max(-left, 0), max(frame_width - left, 0))
+        inside = pixels[rows, columns]
         if not inside.size:
             return cls.empty(size)
         x, y, width, height = cv2.boundingRect(inside.view(np.uint8))
@@ -44,11 +47,14 @@ class Region:
     @classmethod
     def of_box(cls, box: Box | np.ndarray, size: Size) -> "Region":
         """The filled box. As in the VOT toolkit, its corner and its sides are rounded separately."""
-        if np.isnan(box[0]):
+        x0, y0, x1, y1 = box
+        if np.isnan(x0):
             return cls.empty(size)
-        left, top = round(box[0]), round(box[1])
-        width, height = (round(round(side, 6)) for side in (box[2] - box[0], box[3] - box[1]))
-        right, bottom = min(left + width, size[1]), min(top + height, size[0])
+        left, top = round(x0), round(y0)
+        # The inner rounding removes the error of the subtraction, which could tip a side that ends in .5.
+        width, height = round(round(x1 - x0, 6)), round(round(y1 - y0, 6))
+        frame_height, frame_width = size
+        right, bottom = min(left + width, frame_width), min(top + height, frame_height)
         left, top = max(left, 0), max(top, 0)
         if right <= left or bottom <= top:
             return cls.empty(size)
@@ -69,7 +75,8 @@ class Region:
         height, width = self.size
         edges = np.zeros(0, np.intp)
         if self:
-            padded = cv2.copyMakeBorder(cv2.transpose(self.pixels.view(np.uint8)), 0, 0, 1, 1, cv2.BORDER_CONSTANT)
+            columns = cv2.transpose(self.pixels.view(np.uint8))  # COCO's runs go down the columns.
+            padded = cv2.copyMakeBorder(columns, top=0, bottom=0, left=1, right=1, borderType=cv2.BORDER_CONSTANT)
             x, y = np.divmod(np.flatnonzero(padded[:, 1:] != padded[:, :-1]), padded.shape[1] - 1)
             edges = (x + self.left) * height + y + self.top
             # A run that ends one column and one that begins the next are a single run.
@@ -107,10 +114,13 @@ class Region:
         shared = intersect(window, self.window)
         if shared is None:
             return Region.empty(self.size)
-        return Region(self.size, shared[0], shared[1], self.pixels[slices(shared, self.left, self.top)])
+        left, top, _, _ = shared
+        return Region(self.size, left, top, self.pixels[slices(shared, self.left, self.top)])
 
     def full(self) -> np.ndarray:
-        return self.within((0, 0, self.size[1], self.size[0]))
+        """The mask as a new bool array of shape (height, width)."""
+        height, width = self.size
+        return self.within((0, 0, width, height))
 
     def shared_area(self, other: "Region") -> int:
         return int(np.count_nonzero(self.cut(other.window).pixels & other.cut(self.window).pixels))
@@ -124,11 +134,15 @@ class Region:
 
 def slices(window: Window, left: int = 0, top: int = 0) -> tuple[slice, slice]:
     """Rows and columns of `window` in an array whose corner is at (`left`, `top`)."""
-    return slice(window[1] - top, window[3] - top), slice(window[0] - left, window[2] - left)
+    x0, y0, x1, y1 = window
+    return slice(y0 - top, y1 - top), slice(x0 - left, x1 - left)
 
 
 def intersect(a: Window, b: Window) -> Window | None:
-    x0, y0, x1, y1 = max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
+    a_x0, a_y0, a_x1, a_y1 = a
+    b_x0, b_y0, b_x1, b_y1 = b
+    x0, y0 = max(a_x0, b_x0), max(a_y0, b_y0)
+    x1, y1 = min(a_x1, b_x1), min(a_y1, b_y1)
     return (x0, y0, x1, y1) if x0 < x1 and y0 < y1 else None
 
 

@@ -18,6 +18,7 @@ from vtbench.store.results import TrackerResults
 from vtbench.support.errors import InputError
 
 _DEPTH = 5
+"""How many levels of folders are searched. VOT's `results/<tracker>/baseline/<sequence>/` has four."""
 
 
 def normal(name: str) -> str:
@@ -27,7 +28,8 @@ def normal(name: str) -> str:
 
 def namesakes(keys: list[str]) -> set[str]:
     """The normal names that several of a dataset's sequences have, so that only their subsets tell them apart."""
-    return {name for name, count in Counter(normal(key.rpartition("/")[2]) for key in keys).items() if count > 1}
+    counts = Counter(normal(key.split("/")[-1]) for key in keys)
+    return {name for name, count in counts.items() if count > 1}
 
 
 class ResultReader(ABC):
@@ -58,9 +60,10 @@ class ResultReader(ABC):
         paths = [] if folders else [(self.path.stem, self.path)]
         for _ in range(_DEPTH):
             for folder in folders:
-                paths += (
-                    files_by_stem(folder, self.suffixes).items() if self.suffixes else [(folder.resolve().name, folder)]
-                )
+                if self.suffixes:
+                    paths += files_by_stem(folder, self.suffixes).items()
+                else:
+                    paths.append((folder.resolve().name, folder))
             folders = [child for folder in folders for child in subfolders(folder)]
         for name, path in paths:
             index.setdefault(normal(name), []).append(path)
@@ -70,12 +73,12 @@ class ResultReader(ABC):
         """The file or folder of the first name that has one. Of several, the one in the subset's folder."""
         paths = next((self._index[normal(name)] for name in names if normal(name) in self._index), [])
         within = [path for path in paths if normal(subset) in map(normal, path.relative_to(self.path).parts)]
-        if not any(f"{normal(names[0])}_".startswith(f"{name}_") for name in self.namesakes):
+        needs_its_subset = any(f"{normal(names[0])}_".startswith(f"{name}_") for name in self.namesakes)
+        if not needs_its_subset:
             within = within or paths
         if len(within) > 1:
-            raise InputError(
-                f"{within[0]} and {within[1]} both fit {names[0]}; give the folder of one tracker's results"
-            )
+            first, second, *_ = within
+            raise InputError(f"{first} and {second} both fit {names[0]}; give the folder of one tracker's results")
         return within[0] if within else None
 
 
@@ -121,7 +124,8 @@ def placed(results: TrackerResults, out: Path) -> Iterator[tuple[Record, Path, s
     repeated = namesakes(results.manifest.sequences)
     for record in stored(results):
         name = plain_name(record.info.sequence)
-        yield record, out / plain_name(record.info.subset) if normal(name) in repeated else out, name
+        folder = out / plain_name(record.info.subset) if normal(name) in repeated else out
+        yield record, folder, name
 
 
 def answered_frames(record: Record) -> dict[int, str]:
@@ -143,6 +147,8 @@ def frame_size(record: Record) -> Size:
 
 def write_lines(path: Path, track: Track, before: str, lines: Iterable[str]) -> None:
     """A line for each frame up to the last that has an answer, with `before` on those before the prompt."""
-    answered = list(lines)[: np.flatnonzero(track.given).max(initial=0) + 1]
+    last_answer = np.flatnonzero(track.given).max(initial=0)
+    answered = list(lines)[: last_answer + 1]
+    before_the_prompt = [before] * int(track.frames[0])
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f"{line}\n" for line in [*[before] * track.frames[0], *answered]), newline="\n")
+    path.write_text("".join(f"{line}\n" for line in before_the_prompt + answered), newline="\n")

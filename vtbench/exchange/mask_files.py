@@ -79,7 +79,7 @@ def _thresholded_map(path: Path, track: Track, frame: int, size: Size) -> Region
 
 
 def _objects(path: Path, ids: list[int]) -> dict[int, Region]:
-    regions = read_labels(path)[0]
+    regions, _ = read_labels(path)
     unknown = regions.keys() - set(ids)
     if len(regions) > 1:
         unknown.discard(VOID)

@@ -35,7 +35,8 @@ class VotReader(LineReader):
             self.saw_truth |= any(shape.code == FAILURE for shape in shapes)
             for row, frame in enumerate(rows_for_lines(track, sequence, len(shapes), path)):
                 shape = shapes[frame]
-                track.boxes[row] = track.truth[row] if shape.code == INITIALISATION and not row else shape.box or np.nan
+                is_prompt = row == 0 and shape.code == INITIALISATION
+                track.boxes[row] = track.truth[row] if is_prompt else (shape.box or np.nan)
                 if shape.region and not (shape.is_mask and only_boxes):
                     track.masks[row] = shape.region.encode()
         return size
@@ -45,8 +46,8 @@ def write_vot(results: TrackerResults, out: Path) -> None:
     for record, parent, sequence in placed(results, out / slug(results.label).replace(".", "-") / "baseline"):
         for track in record.tracks:
             lines = box_lines(track)
-            for row, code in enumerate(track.masks if submits_masks(record.info) else ()):
-                if code:
+            for row, code in enumerate(track.masks):
+                if code and submits_masks(record.info):
                     lines[row] = format_mask(track.region(row, frame_size(record)))
             stem = f"{object_name(sequence, track, record.tracks)}_001"
             write_lines(parent / sequence / f"{stem}.txt", track, str(UNKNOWN), [str(INITIALISATION), *lines[1:]])

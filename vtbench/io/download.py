@@ -19,6 +19,7 @@ from vtbench.support.errors import InputError
 ATTEMPTS = 6
 """Tries in a row that may fail without bringing any new bytes."""
 PAUSE_SECONDS = 1.0
+"""Before a retry, multiplied by the number of failures."""
 
 
 def _client() -> httpx.Client:
@@ -94,7 +95,7 @@ class Archive:
     """Needed where the addresses of several archives end alike."""
 
     def file(self, root: Path) -> Path:
-        return root / ".downloads" / slug(self.name or self.url.rpartition("/")[2])
+        return root / ".downloads" / slug(self.name or self.url.split("/")[-1])
 
 
 def install(archives: list[Archive], root: Path) -> None:

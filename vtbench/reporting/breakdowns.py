@@ -14,6 +14,7 @@ from vtbench.scoring.scores import Scores
 from vtbench.store.record import Info
 
 BREAKS_BELOW = 0.5
+"""Under this mean overlap, the average frame is a lost one."""
 _MOTIONS = {"fast (under 0.1)": 0.1, "moderate (0.1 to 0.5)": 0.5, "slow (0.5 and over)": np.inf}
 
 

@@ -33,7 +33,7 @@ class Series:
 
 def frame_axis(protocol: Protocol) -> str:
     """What the positions of a series count. Tracks from several starts share only the sequence's own frames."""
-    return "frames since the sequence's first" if protocol.plans_starts else "frames since the prompt"
+    return "frames since the sequence began" if protocol.plans_starts else "frames since the prompt"
 
 
 def overlap_series(scoring: Scoring) -> list[Series]:

@@ -17,13 +17,15 @@ from vtbench.data.masks import Region, Window, slices, surround
 COLUMNS = ("s_measure", "weighted_f", "mae", "e_measure", "dice", "iou", "e_measure_256", "dice_256", "iou_256")
 _EPS = float(np.finfo(float).eps)
 _BLUR = cv2.getGaussianKernel(7, 5)
+"""Weighted F's: 7 pixels wide, with a sigma of 5."""
+_BLUR_REACH = 3
 _FAR = 150
 """From this distance on, the weight of a false pixel is 2 to within 1e-9."""
 
 
 def score(found: Region | np.ndarray, truth: Region) -> tuple[float, ...]:
     """The `COLUMNS` for a mask, or for a uint8 grey map of the frame's size. `truth` is not empty."""
-    pixels = truth.size[0] * truth.size[1]
+    pixels = math.prod(truth.size)
     quadrants = _quadrants(truth)
     # Everything but weighted F follows from how many pixels of each value lie on and off the object, by quadrant.
     if isinstance(found, Region):
@@ -60,7 +62,8 @@ def _count_mask(found: Region, truth: Region, window: Window) -> list[list[int]]
     """Pixels in `window`: off and on the object, each as predicted off and on."""
     seen, true = found.cut(window), truth.cut(window)
     hits, lit, area = seen.shared_area(true), seen.area, true.area
-    pixels = (window[2] - window[0]) * (window[3] - window[1])
+    x0, y0, x1, y1 = window
+    pixels = (x1 - x0) * (y1 - y0)
     return [[pixels - lit - area + hits, lit - hits], [area - hits, hits]]
 
 
@@ -102,19 +105,23 @@ def _structure(counts: np.ndarray, levels: np.ndarray) -> float:
 
 
 def _similarity(counts: np.ndarray, levels: np.ndarray) -> float:
-    total, area = int(counts.sum()), int(counts[1].sum())
-    x, x_variance = _moments(counts[0] + counts[1], levels)
+    """The structural similarity of a quadrant. `counts` has the shape (2, levels): off and on the object."""
+    off, on = counts
+    total, area = int(counts.sum()), int(on.sum())
+    x, x_variance = _moments(off + on, levels)
     y, samples = area / total, max(total - 1, 1)
-    covariance = float((counts[1] * (1 - y) - counts[0] * y) @ (levels - x)) / samples
+    covariance = float((on * (1 - y) - off * y) @ (levels - x)) / samples
     alike, spread = 4 * x * y * covariance, (x**2 + y**2) * (x_variance + area * (1 - y) / samples)
     return alike / (spread + _EPS) if alike else float(spread == 0)
 
 
 def _weighted_f(found: Region | np.ndarray, truth: Region) -> float:
-    near = surround(truth, margin=3)  # As far as the blur reaches.
+    near = surround(truth, margin=_BLUR_REACH)
     true = truth.within(near)
     seen = found.within(near) if isinstance(found, Region) else found[slices(near)] / 255
-    if not seen[true].any() and near == (truth.left - 3, truth.top - 3, truth.window[2] + 3, truth.window[3] + 3):
+    x0, y0, x1, y1 = truth.window
+    clear_of_the_edges = near == (x0 - _BLUR_REACH, y0 - _BLUR_REACH, x1 + _BLUR_REACH, y1 + _BLUR_REACH)
+    if clear_of_the_edges and not seen[true].any():
         return 0.0
     error = 1.0 - seen
     _spread_outwards(error, true)
@@ -125,12 +132,13 @@ def _weighted_f(found: Region | np.ndarray, truth: Region) -> float:
     return 2 * recall * precision / (_EPS + recall + precision)
 
 
-_OFFSETS = np.array(
-    sorted(
-        ((y, x) for y in range(-4, 5) for x in range(-4, 5) if 0 < y * y + x * x <= 18),
-        key=lambda o: (o[0] ** 2 + o[1] ** 2, o[1], o[0]),
-    )
-)
+def _nearby_offsets() -> np.ndarray:
+    """Integers of shape (count, 2), as (y, x), out to the blur's corners. The nearest come first, then the leftmost."""
+    square = [(y * y + x * x, x, y) for y in range(-4, 5) for x in range(-4, 5)]
+    return np.array([(y, x) for squared, x, y in sorted(square) if 0 < squared <= 2 * _BLUR_REACH**2])
+
+
+_OFFSETS = _nearby_offsets()
 
 
 def _spread_outwards(error: np.ndarray, true: np.ndarray) -> None:
@@ -155,6 +163,6 @@ def _false_weight(found: Region | np.ndarray, truth: Region) -> float:
     outside = ~truth.within(window)
     lit = outside & (values > 0)
     distances = cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[lit]
-    return 2 * (total - float(values[~outside].sum())) - float(
-        (values[lit] * 0.5 ** (distances.astype(float) / 5)).sum()
-    )
+    false_mass = total - float(values[~outside].sum())
+    discount = float((values[lit] * 0.5 ** (distances.astype(float) / 5)).sum())  # It halves every 5 pixels.
+    return 2 * false_mass - discount

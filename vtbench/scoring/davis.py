@@ -15,17 +15,17 @@ def boundary_f(found: Region, truth: Region) -> float:
         return 1.0
     radius = math.ceil(0.008 * math.hypot(*truth.size))
     window = surround(found, truth, margin=1)
-    edges = [_boundary(region.within(window)) for region in (found, truth)]
-    points = [np.flatnonzero(edge) for edge in edges]
-    if not len(points[0]) or not len(points[1]):
-        return float(len(points[0]) == len(points[1]))
-    precision = _share_near(points[0], edges[1], radius)
-    recall = _share_near(points[1], edges[0], radius)
+    found_edge, true_edge = _boundary(found.within(window)), _boundary(truth.within(window))
+    found_points, true_points = np.flatnonzero(found_edge), np.flatnonzero(true_edge)
+    if not len(found_points) or not len(true_points):
+        return 1.0 if len(found_points) == len(true_points) else 0.0
+    precision = _share_near(found_points, true_edge, radius)
+    recall = _share_near(true_points, found_edge, radius)
     return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
 
 
 def _boundary(mask: np.ndarray) -> np.ndarray:
-    """Pixels that differ from the one to their right, below, or both."""
+    """Pixels that differ from the one to their right, below, or both. Bool of shape (height, width), as `mask`."""
     edge = np.zeros_like(mask)
     np.not_equal(mask[:, :-1], mask[:, 1:], out=edge[:, :-1])
     edge[:-1] |= mask[:-1] != mask[1:]

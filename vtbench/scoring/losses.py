@@ -9,6 +9,7 @@ from vtbench.scoring.scored import ScoredTrack
 from vtbench.store.record import Track
 
 LOST_BELOW = 0.5
+"""The overlap from which the field usually counts a frame as a success."""
 CAUSES = ("reported_absent", "wrong_object", "loose_box", "reported_present")
 """No answer; one that does not touch the truth; one that does, but too little; one where there is no object."""
 HELD = -1

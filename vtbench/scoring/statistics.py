@@ -14,6 +14,7 @@ from vtbench.scoring.sign_flips import sign_flip_ps
 from vtbench.scoring.signed_ranks import signed_rank_p, signed_ranks
 
 LEVEL = 0.05
+"""The significance level of the verdicts, and one minus the coverage of the intervals."""
 MIN_SEQUENCES = 6
 """With fewer, not even winning every sequence is significant: the chance of that is 2 in 2^5."""
 _TIE_DECIMALS = 12

@@ -20,12 +20,24 @@ MODES = {
 
 
 def _frame_seconds(record: Record) -> np.ndarray:
+    """The seconds of all tracks on each frame that any of them has followed. Skipped frames have no entry."""
     frames = np.concatenate([track.frames for track in record.tracks])
-    return np.bincount(frames - frames.min(), np.concatenate([track.seconds for track in record.tracks]))
+    seconds = np.concatenate([track.seconds for track in record.tracks])
+    _, places = np.unique(frames, return_inverse=True)
+    return np.bincount(places, weights=seconds)
 
 
 def _mode(timing: Timing) -> str:
-    return "isolated" if timing.isolated else "batched" if timing.batched else "shared"
+    if timing.isolated:
+        return "isolated"
+    return "batched" if timing.batched else "shared"
+
+
+def _wall_seconds(timings: list[Timing]) -> float:
+    """The sum over the runs. Each result says how long its run had lasted by then, so a run's longest counts."""
+    in_order = sorted(timings, key=lambda timing: timing.run_seconds)
+    longest_by_run = {timing.run_id: timing.run_seconds for timing in in_order}
+    return sum(longest_by_run.values())
 
 
 def measure(records: list[Record]) -> dict[str, Any] | None:
@@ -46,7 +58,7 @@ def measure(records: list[Record]) -> dict[str, Any] | None:
         "warm_up_seconds": max(timing.warm_up_seconds for timing in timings),
         "peak_host_bytes": max(timing.peak_host_bytes for timing in timings),
         "peak_gpu_bytes": max(timing.peak_gpu_bytes or 0 for timing in timings) or None,
-        "wall_seconds": sum({t.run_id: t.run_seconds for t in sorted(timings, key=lambda t: t.run_seconds)}.values()),
+        "wall_seconds": _wall_seconds(timings),
         "mode": ", ".join(sorted({_mode(timing) for timing in timings})),
         "hardware": "; ".join(sorted({timing.hardware for timing in timings})),
     }
@@ -62,4 +74,5 @@ def timing_table(results: list[TrackerResults], *, by_subset: bool) -> pd.DataFr
             if measured := measure(records):
                 head = {"tracker": item.label, "dataset": item.manifest.dataset, "subset": subset}
                 rows.append(head | measured | {"precision": item.manifest.settings.precision})
-    return pd.DataFrame(rows, columns=["tracker", "dataset", *["subset"] * by_subset, *_COLUMNS])
+    head_columns = ["tracker", "dataset", "subset"] if by_subset else ["tracker", "dataset"]
+    return pd.DataFrame(rows, columns=[*head_columns, *_COLUMNS])

@@ -12,7 +12,8 @@ def trajectory_iou(found: np.ndarray, truth: np.ndarray, samples: int) -> np.nda
     """For each of the annotated frames, the mean IoU of two discs that move from its centre to the next one's.
 
     The discs have the true box's longer side for a diameter, and the better of both directions counts. A miss
-    stands at (1, 1).
+    stands at (1, 1). `found` and `truth` have the shape (frames, 4), as (x0, y0, x1, y1). The result has the shape
+    (frames,), from 0 to 1.
     """
     along = np.linspace(0, 1, samples)[:, None]
 

@@ -17,12 +17,15 @@ def cores() -> int:
 def cpu_name() -> str:
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{model[1] if model else platform.processor() or platform.machine()}, {cores()} cores"
+    name = model.group(1) if model else (platform.processor() or platform.machine())
+    return f"{name}, {cores()} cores"
 
 
 def peak_host_bytes() -> int:
     """The most resident memory that this process has had. On macOS, what it has now."""
     if sys.platform == "linux":  # Not `getrusage`, whose figure starts from the parent's.
-        return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+        _, _, rest = Path("/proc/self/status").read_text().partition("VmHWM:")
+        kibibytes = int(rest.split()[0])
+        return 1024 * kibibytes
     memory = psutil.Process().memory_info()
     return getattr(memory, "peak_wset", memory.rss)

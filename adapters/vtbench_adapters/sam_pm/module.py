@@ -12,6 +12,7 @@ from vtbench_adapters.kernels import attend
 from vtbench_adapters.weights import load_strictly, read_checkpoint
 
 WIDTH = 256
+"""The channels of SAM's embeddings."""
 
 
 class _Mlp(nn.Module):

@@ -20,6 +20,7 @@ from vtbench_adapters.logits import predict
 from vtbench_adapters.weights import load_strictly, read_checkpoint
 
 IMAGE_SIZE, MASK_SIZE, GRID = 1024, 256, 64
+"""The sides of SAM's input, of its masks and of its grid of tokens."""
 ENCODERS: dict[str, dict[str, Any]] = {
     "base": {
         "hidden_size": 768,
@@ -35,6 +36,7 @@ ENCODERS: dict[str, dict[str, Any]] = {
     },
 }
 MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+"""ImageNet's, in RGB from 0 to 255, by which SAM normalises its input."""
 
 
 @dataclass(frozen=True, eq=False)

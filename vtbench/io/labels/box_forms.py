@@ -1,4 +1,4 @@
-"""From a box table's numbers to boxes in pixels. A form that the numbers speak against is refused, never guessed."""
+"""From a box table's numbers to boxes in pixels. A form that the numbers contradict is refused, never guessed."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,9 @@ import numpy as np
 
 from vtbench.data import boxes
 from vtbench.data.boxes import Size
+from vtbench.data.frames import dimensions
 from vtbench.io.labels.box_tables import BoxForm, BoxTable
+from vtbench.io.labels.text import check_sides
 from vtbench.support.errors import InputError
 
 FrameSize = Callable[[], Size | None]
@@ -28,17 +30,20 @@ def _drawn(values: np.ndarray) -> np.ndarray:
 
 
 def are_shares(values: np.ndarray) -> bool:
+    """Whether floats of shape (rows, 4) are fractions of the frame's sides, and not pixels."""
     drawn = _drawn(values)
     return bool((np.abs(drawn) <= _HIGHEST_SHARE).all() and (drawn != drawn.round()).any())
 
 
 def as_corners(values: np.ndarray, form: BoxForm) -> np.ndarray:
+    """From floats of shape (rows, 4) in that form to (x0, y0, x1, y1), in the same unit."""
     if form == "yolo":
         return np.concatenate([values[:, :2] - values[:, 2:] / 2, values[:, :2] + values[:, 2:] / 2], 1)
     return values if form == "xyxy" else boxes.from_xywh(values)
 
 
 def in_pixels(shares: np.ndarray, size: Size) -> np.ndarray:
+    """From boxes of shape (rows, 4), as (x0, y0, x1, y1) from 0 to 1."""
     height, width = size
     return shares * [width, height, width, height]
 
@@ -46,10 +51,7 @@ def in_pixels(shares: np.ndarray, size: Size) -> np.ndarray:
 def table_boxes(table: BoxTable, frame_size: FrameSize) -> np.ndarray:
     """A box for each row, NaN where there is none. Without a stated form, the rows are `x,y,w,h`."""
     found = as_corners(table.values, table.form or "xywh")
-    # All -1 is a common way to write "no box"; any other negative side is a mistake.
-    negative = (boxes.extents(found) < 0).any(1) & ~(table.values == -1).all(1)
-    if negative.any():
-        raise table.rows[int(negative.argmax())].error("the box has a negative width or height")
+    check_sides(found, table.values, table.rows)
     found = boxes.without_empty(found)
     if table.is_plain or not are_shares(table.values):
         return found
@@ -90,7 +92,7 @@ def corner_evidence(values: np.ndarray, frame_size: FrameSize) -> str | None:
         limit = (1 + _PAST_THE_EDGE) * np.array(size[::-1])
         fits_as_corners = (second <= limit).all()
         if fits_as_corners and (first + second > limit).any():
-            return f"as sides, the last two numbers lead out of the frame of {size[1]} x {size[0]}"
+            return f"as sides, the last two numbers lead out of the frame of {dimensions(size)}"
     travel = np.ptp(first, axis=0).max()
     distance_spread, second_spread = (np.sqrt(part.var(0).sum()) for part in (second - first, second))
     if travel >= _LEAST_TRAVEL and distance_spread < _IN_STEP * second_spread:
@@ -112,10 +114,13 @@ def result_boxes(table: BoxTable, frame_size: FrameSize, truth: np.ndarray) -> n
         size = frame_size()
         forms: tuple[BoxForm, ...] = ("xywh", "xyxy", "yolo")
         if size is None or any(boxes.iou(in_pixels(as_corners(values, f), size), truth).max() > 0.5 for f in forms):
-            raise InputError(f"{table.path}: the boxes are shares of the frame, and their form is open. {advice}")
+            raise InputError(
+                f"{table.path}: the boxes are shares of the frame, and could be in several forms. {advice}"
+            )
     drawn = _drawn(values)
     if table.form is None and (drawn[:, 2:] >= drawn[:, :2]).all():
         fit_as_corners, fit_as_sides = boxes.iou(values, truth), boxes.iou(found, truth)
+        # The first line is usually the prompt, and so the truth itself. Later ones count only by a wide margin.
         starts_as_corners = fit_as_corners[0] > max(0.95, fit_as_sides[0] + 0.05)
         fits_throughout = fit_as_sides[0] < 0.9 and fit_as_corners.mean() > fit_as_sides.mean() + 0.25
         if starts_as_corners or fits_throughout:

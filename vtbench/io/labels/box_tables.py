@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,12 @@ class BoxTable:
     """The column that tells objects apart, if there are several."""
 
 
+class _BoxColumns(NamedTuple):
+    form: BoxForm
+    places: list[int]
+    """Of the four numbers, in the form's order."""
+
+
 def read_table(path: Path, stated: BoxForm | None = None) -> BoxTable:
     """`stated` is the form that the user gave, which a header must agree with."""
     header, rows = read_rows(path)
@@ -55,7 +61,7 @@ def read_table(path: Path, stated: BoxForm | None = None) -> BoxTable:
         header = _without_preamble(header, width)
     names = [_plain(field) for field in header.fields] if header else []
     named = _box_columns(names)
-    if header and named and max(named[1]) < max(len(row.fields) for row in rows) <= len(names):
+    if header and named and max(named.places) < max(len(row.fields) for row in rows) <= len(names):
         return _with_header(header, names, named, rows, stated)
     if header and (named or (len(names) == width and not stated)):
         text = ",".join(header.fields)
@@ -79,15 +85,16 @@ def _plain(field: str) -> str:
     return re.sub(r"^(bbox|box)(?=.)|(?<=.)(px|norm|normali[sz]ed|rel)$", "", name)
 
 
-def _box_columns(names: list[str]) -> tuple[BoxForm, list[int]] | None:
+def _box_columns(names: list[str]) -> _BoxColumns | None:
     found = []
     for form, wanted in _HEADERS:
         spelled = [next((name for name in spellings if name in names), None) for spellings in wanted]
         places = [names.index(name) for name in spelled if name is not None]
         if len(set(places)) == 4:
-            found.append((form, places))
+            found.append(_BoxColumns(form, places))
     # Beside corners, `width` and `height` are often the image's.
-    return min(found, key=lambda item: item[0] != "xyxy", default=None)
+    corners = [columns for columns in found if columns.form == "xyxy"]
+    return next(iter(corners or found), None)
 
 
 def _without_header(rows: list[Row], stated: BoxForm | None) -> BoxTable:
@@ -109,7 +116,7 @@ def _without_header(rows: list[Row], stated: BoxForm | None) -> BoxTable:
 
 
 def _with_header(
-    header: Row, names: list[str], named: tuple[BoxForm, list[int]], rows: list[Row], stated: BoxForm | None
+    header: Row, names: list[str], named: _BoxColumns, rows: list[Row], stated: BoxForm | None
 ) -> BoxTable:
     form, columns = named
     is_plain = form == "xywh" and names[columns[0]] == "x"
@@ -122,7 +129,9 @@ def _with_header(
     others = {name: [row.fields[place] for row in rows] for place, name in enumerate(names) if place not in columns}
     frames, objects = _frames_and_objects(header, others)
     values = _numbers(rows, columns)
-    return BoxTable(header.path, rows, values, stated or form, is_plain and not stated, frames, objects)
+    return BoxTable(
+        header.path, rows, values, form=stated or form, is_plain=is_plain and not stated, frames=frames, objects=objects
+    )
 
 
 def _padded(row: Row, columns: list[int], width: int) -> Row:

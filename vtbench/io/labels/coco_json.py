@@ -84,7 +84,9 @@ def to_region(segmentation: Segmentation, size: Size, path: Path) -> Region:
         counts = segmentation.counts
         if segmentation.size != size:
             raise InputError(f"{path}: a mask is {dimensions(segmentation.size)}, but its video is {dimensions(size)}")
-        if (_run_total(counts) if isinstance(counts, str) else sum(counts)) != size[0] * size[1]:
+        height, width = size
+        covered = _run_total(counts) if isinstance(counts, str) else sum(counts)
+        if covered != height * width:
             raise InputError(f"{path}: a run-length code is malformed, or does not cover {dimensions(size)} pixels")
         plain = segmentation.model_dump()
         code = counts.encode() if isinstance(counts, str) else coco.frPyObjects(plain, *size)["counts"]

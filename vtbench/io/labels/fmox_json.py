@@ -18,7 +18,8 @@ class _Annotation(BaseModel):
     @field_validator("bbox_xyxy")
     @classmethod
     def _ordered(cls, box: Box) -> Box:
-        if box[2] < box[0] or box[3] < box[1]:
+        x0, y0, x1, y1 = box
+        if x1 < x0 or y1 < y0:
             raise ValueError(f"{list(box)} is not [x0, y0, x1, y1]")
         return box
 
@@ -38,7 +39,7 @@ class _Subset(BaseModel):
     sub_datasets: list[_Clip]
 
 
-class _File(BaseModel):
+class _FmoxFile(BaseModel):
     databases: list[_Subset]
 
 
@@ -49,7 +50,7 @@ ClipBoxes = dict[str, list[Box]]
 def read_fmox(path: Path) -> dict[tuple[str, str], ClipBoxes]:
     """The boxes of each subset and sequence. A box without area is left out."""
     clips: dict[tuple[str, str], ClipBoxes] = {}
-    for subset in validate(_File, read_json(path), path).databases:
+    for subset in validate(_FmoxFile, read_json(path), path).databases:
         for clip in subset.sub_datasets:
             if (subset.dataset_name, clip.subdb_name) in clips:
                 raise InputError(f"{path}: {subset.dataset_name}/{clip.subdb_name} is listed twice")

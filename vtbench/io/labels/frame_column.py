@@ -25,7 +25,8 @@ def rows_by_object(table: BoxTable, frames: np.ndarray) -> dict[int, np.ndarray]
     ids = whole_numbers(cells)
     if ids is None or min(ids) < 1:
         keys: list[int] | list[str] = ids or cells
-        ids = (np.unique(keys, return_inverse=True)[1] + 1).tolist()
+        _, ranks = np.unique(keys, return_inverse=True)
+        ids = (ranks + 1).tolist()
     lines: dict[tuple[int, int], int] = {}
     for row, object_id, frame in zip(table.rows, ids, frames.tolist(), strict=True):
         earlier = lines.setdefault((object_id, frame), row.line)

@@ -14,6 +14,7 @@ from vtbench.support.errors import InputError
 
 MASK_SUFFIXES = (".png", ".bmp", ".tif", ".tiff")
 VOID = 255
+"""DAVIS's label for pixels that belong to no object and are not sure to be background."""
 MAX_OBJECTS = 100
 HIGHEST_FIRST_ID = 25
 """Values that begin above this are grey levels, not object ids."""

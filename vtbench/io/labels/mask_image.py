@@ -76,7 +76,18 @@ def read_mask_image(path: Path) -> MaskImage:
         values = brightness if colours is None else pack_colours(colours)
     if brightness.dtype == np.uint32:
         brightness = np.minimum(brightness, np.iinfo(np.uint16).max).astype(np.uint16)
-    return MaskImage(path, size, left, top, values, brightness, colours, has_palette, is_exact, is_jpeg)
+    return MaskImage(
+        path,
+        size,
+        left=left,
+        top=top,
+        values=values,
+        brightness=brightness,
+        colours=colours,
+        has_palette=has_palette,
+        is_exact=is_exact,
+        is_jpeg=is_jpeg,
+    )
 
 
 def _palette(image: Image.Image) -> np.ndarray:
@@ -110,7 +121,7 @@ def _levels_or_colours(image: Image.Image) -> np.ndarray:
     opaque = alpha > alpha.max() // 2
     if not colours[opaque].any() or (colours[alpha > 0] == 255).all():
         return alpha  # Plain black or white says nothing, so the mask is in the alpha channel.
-    return colours * opaque[..., None]
+    return np.where(opaque[..., None], colours, np.uint8(0))
 
 
 def _whole_numbers(levels: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ _VOID_WIDTH = 6
 _LOW_ID = 9
 """Beside ids up to this, 255 is void wherever it lies. Nobody draws an object so dark next to a white one."""
 _DEEP_WHITE = 65535
+"""White in a 16-bit image."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,9 @@ from vtbench.support import limits
 from vtbench.support.errors import InputError
 
 UNKNOWN, INITIALISATION, FAILURE = 0, 1, 2
+"""The codes that stand in place of a region."""
+_CODE, _BOX, _POLYGON, _MASK = range(4)
+"""The kinds of region in the binary format."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,10 @@ class Shape:
 
 def read_shapes(path: Path, size: Size | None) -> list[Shape]:
     """`size` is the frame's; without it, polygons keep only their boxes, and masks cannot be read."""
-    rows = _binary_rows(path) if path.suffix.lower() == ".bin" else read_rows(path)[1]
+    rows = _binary_rows(path) if path.suffix.lower() == ".bin" else read_rows(path).rows
     if not rows:
         raise InputError(f"{path}: holds no regions")
-    return [_mask(row, size) if row.fields[0][:1] == "m" else _outline(row, size) for row in rows]
+    return [_mask(row, size) if row.fields[0].startswith("m") else _outline(row, size) for row in rows]
 
 
 def _binary_rows(path: Path) -> list[Row]:
@@ -45,17 +48,24 @@ def _binary_rows(path: Path) -> list[Row]:
 
         def fields() -> list[Any]:
             (kind,) = take("B")
-            if kind == 3:
-                left, *rest, runs = take("hhHHH")
-                return [f"m{left}", *rest, *take(f"{runs}H")]
-            return list(take(f"{2 * take('H')[0]}f" if kind == 2 else ("I", "4f")[kind]))
+            if kind == _CODE:
+                return list(take("I"))
+            if kind == _BOX:
+                return list(take("4f"))
+            if kind == _POLYGON:
+                (corners,) = take("H")
+                return list(take(f"{2 * corners}f"))
+            if kind == _MASK:
+                left, top, width, height, runs = take("hhHHH")
+                return [f"m{left}", top, width, height, *take(f"{runs}H")]
+            raise struct.error(f"unknown kind of region: {kind}")
 
         try:
             version, count = take("hI")
             if version != 1 or count > limits.SEQUENCE_FRAMES:
                 raise InputError(f"{path}: not in version 1 of the VOT toolkit's binary format, or too long")
             return [Row(path, line, list(map(str, fields())) or ["0"]) for line in range(1, count + 1)]
-        except (struct.error, IndexError) as error:
+        except struct.error as error:
             raise InputError(
                 f"{path}: truncated, or holds regions other than codes, boxes, polygons and masks"
             ) from error
@@ -108,7 +118,10 @@ def format_mask(region: Region) -> str:
 
 
 def rasterise(corners: np.ndarray, size: Size) -> Region:
-    """A polygon's pixels as the toolkit counts them: corners rounded, and both ends of each row's span included."""
+    """A polygon's pixels as the toolkit counts them: corners rounded, and both ends of each row's span included.
+
+    `corners` are floats of shape (corners, 2), as (x, y).
+    """
     start = np.round(corners.astype(np.float32)).astype(float)
     end = np.roll(start, 1, axis=0)
     (left, top), (right, bottom) = np.maximum(start.min(0), 0), np.minimum(start.max(0) + 1, size[::-1])

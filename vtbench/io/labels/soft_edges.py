@@ -97,7 +97,7 @@ def measure_edges(image: MaskImage, values: list[int]) -> Edges:
     solid = grown(darkest == brightest, 1)
     blended = (darkest < levels) & (levels < brightest) & ~solid
     if image.colours is not None:
-        neighbours = _extremes(image.colours, 3)[1]
+        _, neighbours = _extremes(image.colours, 3)
         blended[blended] = ~_other_hue(_hues(image.colours[blended]), _hues(neighbours[blended]))
         edges.hue = _hues(image.colours.reshape(-1, 3)[levels.argmax()])
         if not edges.is_lossy and not image.has_palette:

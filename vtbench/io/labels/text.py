@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,7 @@ COLUMN_NAMES = {
     "bottom": ("y2", "y1", "ymax", "bottom", "ybr"),
 }
 _FARTHEST = 1e7
+"""In pixels. No image is this large, so a coordinate beyond it is a mistake."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,12 @@ class Row:
             raise self.error(f"expected numbers, but {error}") from None
 
 
+class TextTable(NamedTuple):
+    header: Row | None
+    """The last line above the numbers, which may name the columns."""
+    rows: list[Row]
+
+
 def _split(line: str) -> list[str]:
     line = line.replace('"', "").replace("\u2212", "-").strip().rstrip(",;\t ")
     if ";" in line or ("\t" in line and ",\t" not in line):  # Then a comma is a decimal one.
@@ -47,8 +55,13 @@ def _split(line: str) -> list[str]:
     return [field.strip() for field in line.split(",")] if "," in line else line.split()
 
 
-def read_rows(path: Path) -> tuple[Row | None, list[Row]]:
-    """The last line above the numbers, which may be a header, and the rows of numbers."""
+def _is_data(fields: list[str]) -> bool:
+    """Whether a line begins with a number, or is mostly numbers, as after a file name."""
+    are_numbers = [bool(_NUMBER.match(field)) for field in fields]
+    return are_numbers[0] or sum(are_numbers) > len(fields) / 2
+
+
+def read_rows(path: Path) -> TextTable:
     header = None
     rows: list[Row] = []
     text = read_text(path)
@@ -58,23 +71,34 @@ def read_rows(path: Path) -> tuple[Row | None, list[Row]]:
         fields = _split(line)
         if not fields or (fields[0].startswith("#") and rows):
             continue
-        if rows or _NUMBER.match(fields[0]) or 2 * sum(bool(_NUMBER.match(field)) for field in fields) > len(fields):
+        if rows or _is_data(fields):
             rows.append(Row(path, number, fields))
         else:
             header = Row(path, number, fields)
         if len(rows) > limits.SEQUENCE_FRAMES:
             raise InputError(f"{path}: more rows than the limit of {limits.SEQUENCE_FRAMES:,} frames")
-    return header, rows
+    return TextTable(header, rows)
 
 
 def check_coordinates(values: np.ndarray, rows: list[Row]) -> None:
-    for index in np.flatnonzero((np.abs(values) > _FARTHEST).any(1))[:1]:
-        raise rows[index].error("a coordinate is infinite or far outside any image")
+    """`values` has the shape (rows, numbers)."""
+    too_far = (np.abs(values) > _FARTHEST).any(1)
+    if too_far.any():
+        raise rows[int(too_far.argmax())].error("a coordinate is infinite or far outside any image")
+
+
+def check_sides(found: np.ndarray, values: np.ndarray, rows: list[Row]) -> None:
+    """`found` are the boxes (x0, y0, x1, y1) that the written `values` stand for. Both have the shape (rows, 4)."""
+    means_no_box = (values == -1).all(1)  # A common way to write it. Any other negative side is a mistake.
+    negative = (boxes.extents(found) < 0).any(1) & ~means_no_box
+    if negative.any():
+        raise rows[int(negative.argmax())].error("the box has a negative width or height")
 
 
 def read_boxes(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """The boxes of a file of `x,y,w,h` lines, and which of them are known: NaN is unknown, and no area is no box.
 
+    The boxes are floats of shape (lines, 4), as (x0, y0, x1, y1), and the flags are bools of shape (lines,).
     A header may put the columns in another order, or name the corners instead.
     """
     header, rows = read_rows(path)
@@ -90,9 +114,7 @@ def read_boxes(path: Path) -> tuple[np.ndarray, np.ndarray]:
     values = np.array([Row(path, row.line, [row.fields[c] for c in columns]).numbers() for row in rows])
     check_coordinates(values, rows)
     found = values if corners else boxes.from_xywh(values)
-    # All -1 is a common way to write "no box"; any other negative side is a mistake.
-    for index in np.flatnonzero((boxes.extents(found) < 0).any(1) & ~(values == -1).all(1))[:1]:
-        raise rows[index].error("the box has a negative width or height")
+    check_sides(found, values, rows)
     return boxes.without_empty(found), ~np.isnan(values).any(1)
 
 
@@ -108,7 +130,7 @@ def _columns(header: Row) -> tuple[list[int], bool]:
 
 def read_flags(path: Path) -> np.ndarray:
     """Whole numbers, one a line or all on one."""
-    rows = read_rows(path)[1]
+    rows = read_rows(path).rows
     values = np.array([value for row in rows for value in row.numbers()])
     if not np.isfinite(values).all():
         raise InputError(f"{path}: a flag is NaN or infinite")

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 _MARK = 0x47
+"""The sync byte, with which each packet begins."""
 _LAYOUTS = ((188, 0), (192, 4))  # A packet's length, and the place of its mark. Camcorders put the time before it.
 _MARKS_TO_BE_SURE = 8
 

@@ -53,7 +53,9 @@ def _object_row(tracks: list[ScoredTrack], protocol: Protocol) -> dict[str, Any]
     # A repeat covers a part of the first track, but a protocol's own starts may each cover other frames.
     covering = tracks if protocol.plans_starts else [first]
     truths = [item.track.truth[boxes.present(item.track.truth)] for item in covering]
-    moves = np.concatenate([boxes.iou(truth[1:], truth[:-1]) for truth in truths])
+    # Tracks that skip frames say nothing about the motion from one frame to the next.
+    unbroken = [truth for truth, item in zip(truths, covering, strict=True) if abs(item.track.followed.step) == 1]
+    moves = np.concatenate([np.zeros(0), *(boxes.iou(truth[1:], truth[:-1]) for truth in unbroken)])
     row = {
         "tracker": first.tracker,
         "subset": first.info.subset,

@@ -9,7 +9,8 @@ import signal
 PRELOADED = [
     "tests.make",
     "tests.small_sam",
-    "vtbench.commands.run",
+    "vtbench.commands.run.steps",
+    "vtbench.commands.report",
     "vtbench.commands.train",
     "vtbench_adapters.sam_pm.training",
 ]

@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,8 @@ import typer
 from tests import make
 from tests.datasets.test_users_files import video
 from vtbench.cli.app import app
-from vtbench.commands.experiment import _Experiment
-from vtbench.commands.run import _tracker_specs
+from vtbench.commands.experiment_file import read_experiment
+from vtbench.commands.run.specs import tracker_specs
 from vtbench.plugins.options import Spec
 from vtbench.plugins.registry import open_dataset, plugin
 from vtbench.plugins.trainer import Trainer
@@ -56,7 +55,7 @@ def test_the_other_commands_have_valid_options(page):
         given = command.make_context(command.name, arguments).params
         if command.name == "run" and not given["file"]:
             shared = {key: given[key] for key in ("model", "image_size") if given[key]}
-            assert _tracker_specs(list(given["tracker"]), shared)
+            assert tracker_specs(list(given["tracker"]), shared)
             assert [open_dataset(name) for name in given["dataset"]]
         if command.name == "train":
             spec = Spec.parse(given["trainer"])
@@ -65,6 +64,9 @@ def test_the_other_commands_have_valid_options(page):
 
 def test_experiment_files_and_links():
     for page in PAGES:
-        assert all(_Experiment(**tomllib.loads(block)) for block in blocks(page, "toml"))
+        for block in blocks(page, "toml"):
+            experiment = read_experiment(make.write(Path("experiment.toml"), block))
+            assert tracker_specs(experiment.options["tracker"], {})
+            assert [open_dataset(dataset.spec) for dataset in experiment.datasets]
         for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
             assert (page.parent / link).exists(), (page, link)

@@ -1,9 +1,12 @@
 """No command ignores an option that it was given."""
 
+import inspect
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+import vtbench
 from tests import make
 from tests.datasets.test_users_files import video
 
@@ -25,6 +28,10 @@ RUN = "run --tracker static --dataset demo"
         (f"{RUN} --update --overwrite", "cannot go with"),
         (f"{RUN} --isolate --batch-size 4", "cannot go with"),
         (f"{RUN} --debug --timeout 4", "cannot go with"),
+        (f"{RUN} --debug --isolate", "cannot go with"),
+        (f"{RUN} --debug --device cpu,cpu", "cannot go with"),
+        (f"{RUN} --batch-size 0", "from 1 to 256"),
+        (f"{RUN} --dataset otb --data-root a --data-root b", "demo is generated"),
         (f"{RUN} --timeout 0", "must be above 0"),
         ("compare run --save-baseline b.json --junit j.xml", "--junit has no effect"),
         ("train --steps 3", "--steps has no effect"),
@@ -37,6 +44,17 @@ def test_refusals(cli, command, message):
 
 def test_a_model_that_no_tracker_takes_is_mentioned(cli, box_data):
     assert "--model has no effect" in cli("run", box_data, "--tracker=static", "--model=tiny", "--no-report").err
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["report", "compare", "import_", "export", "show", "train", "check_tracker", "check_dataset", "download_dataset"],
+)
+def test_a_command_has_the_arguments_and_defaults_of_its_function(name):
+    of_command = inspect.signature(getattr(import_module("vtbench.cli.app"), name)).parameters
+    for argument in inspect.signature(getattr(vtbench, name)).parameters.values():
+        if argument.name != "echo" and argument.kind != argument.VAR_KEYWORD:
+            assert argument.default in (argument.empty, of_command[argument.name].default), argument.name
 
 
 def test_each_box_is_an_object(cli):

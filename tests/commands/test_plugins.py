@@ -72,6 +72,11 @@ def test_an_installed_package_and_a_broken_one(box_data, seeded_weights):
     assert "No module named 'nowhere'" in listing
     assert cli("run", "--tracker", "broken", "--dataset", "demo").returncode == 2
     assert cli("trackers", "check", "template").returncode == 0
+    shutil.copytree("boxes/a/img", "own/a")
+    shutil.copy("boxes/a/groundtruth_rect.txt", "own/a/boxes.txt")
+    assert (
+        "1 of 1 sequences" in cli("run", "--tracker=static", "--dataset=clips", "--data-root=own", "--no-report").stdout
+    )
     restarted = "--tracker=gap-filling", "--protocol=restarts:every=3", "--out=restarted", "--no-report"
     assert cli("run", "boxes", *restarted).returncode == 0
     assert "protocol restarts:every=3" in cli("compare", "restarted", "restarted").stdout
@@ -90,6 +95,7 @@ def test_an_installed_package_and_a_broken_one(box_data, seeded_weights):
         ("template_tracker.py", 20, "plugins.md"),
         ("gap_filling_tracker.py", 30, "plugins.md"),
         ("restart_protocol.py", 30, "plugins.md"),
+        ("clip_dataset.py", 20, "plugins.md"),
         ("confident_policy.py", 40, "policies.md"),
     ],
 )

@@ -121,9 +121,8 @@ def test_sweeps_and_experiment_files(cli, box_data):
     )
     assert cli("run", "plans/e.toml", "--sequence", "a", "--out", "run").code == 0
     table = pd.read_csv("run/report/sequences.csv").set_index("tracker")["iou"]
-    assert dict(table) == pytest.approx(
-        {"Bright" + f":shift={s}.0" * bool(s): (1 + 5 * (12 - s) / (12 + s)) / 6 for s in range(4)}
-    )
+    shifts = {"Bright": 0, "Bright:shift=1.0": 1, "Bright:shift=2.0": 2, "Bright:shift=3.0": 3}
+    assert dict(table) == pytest.approx({label: (1 + 5 * (12 - s) / (12 + s)) / 6 for label, s in shifts.items()})
 
 
 @pytest.mark.parametrize("name", ["fmox", "sam-pm"])
@@ -176,10 +175,10 @@ def test_a_second_run_of_the_same_work_is_refused(box_data, monkeypatch):
             make.run("static", box_data)
         return real(*arguments, **options)
 
-    from vtbench.commands import run
+    from vtbench.commands.run import steps
 
-    real = run._execute
-    monkeypatch.setattr(run, "_execute", second)
+    real = steps._execute
+    monkeypatch.setattr(steps, "_execute", second)
     assert make.run("static", box_data).summary["complete"].all()
     with locked(Path("run"), "other", timeout=0):
         assert make.run("static", box_data).failed.empty

@@ -12,7 +12,7 @@ from tests import make
 from vtbench.reporting import drawing, plots, thumbnails
 from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.styles import assign
-from vtbench.scoring.rules import get_protocol
+from vtbench.scoring.rules import named_protocol
 from vtbench.scoring.scored import score_datasets
 from vtbench.store.results import Sources, read_results
 
@@ -69,7 +69,8 @@ def data():
 
 
 def dataset_report(protocol):
-    (scoring,) = score_datasets(read_results([Path("run")]), get_protocol(protocol), Sources())
+    with named_protocol(protocol) as rules:
+        (scoring,) = score_datasets(read_results([Path("run")]), rules, Sources())
     return DatasetReport.of(scoring, with_published=False)
 
 

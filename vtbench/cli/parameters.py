@@ -1,12 +1,15 @@
 """The options that several commands have."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 
-def _names(kind: str) -> Any:
+def _names(kind: str) -> Callable[[str], list[str]]:
+    """Shell completion for the installed plugins of one kind."""
+
     def complete(incomplete: str) -> list[str]:
         from importlib.metadata import entry_points
 
@@ -15,7 +18,9 @@ def _names(kind: str) -> Any:
     return complete
 
 
-TRACKER_NAMES, DATASET_NAMES = _names("tracker"), _names("dataset")
+TRACKER_NAMES = _names("tracker")
+DATASET_NAMES = _names("dataset")
+PROTOCOL_NAMES = _names("protocol")
 
 AllowPartial = Annotated[bool, Option("--allow-partial", help="Go on with sequences that lack frames or results.")]
 DataRoot = Annotated[Path | None, Option(help="The dataset's own folder. Default: $VTBENCH_DATA/NAME, else the cache.")]
@@ -24,7 +29,10 @@ Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 FormatName = Annotated[str, Option(help="boxes, got10k, masks, youtube-vos, vot, fmox or coco.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
 Precision = Annotated[str, Option(help="auto, float32, bfloat16 or float16.")]
-ProtocolName = Annotated[str | None, Option(help="Scoring rules other than the dataset's default.")]
+ProtocolName = Annotated[
+    str | None,
+    Option(help="NAME, NAME:key=value,... or file.py:Class. Default: the dataset's.", autocompletion=PROTOCOL_NAMES),
+]
 Report = Annotated[bool, Option(help="Write the report's files at the end.")]
 RunFolder = Annotated[Path, Argument(help="A run folder.")]
 RunOut = Annotated[Path | None, Option(help="The run folder. Default: results/DATASET.")]

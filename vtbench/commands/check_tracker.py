@@ -13,14 +13,31 @@ from vtbench.support.errors import InputError
 
 
 def check_tracker(
-    name: str, *, device: str = "auto", precision: str = "auto", timeout: float = TIMEOUT, echo: bool = False
+    name: str, *, device: str = "auto", precision: str = "auto", timeout: float | None = None, echo: bool = False
 ) -> Tables:
-    """Try a tracker on small generated clips, in another process. Return the tables `checks` and `failed`."""
+    """Try a tracker on small generated clips, in another process.
+
+    Args:
+        name: NAME, NAME:key=value,... or file.py:Class.
+        device: auto, cpu, cuda or cuda:N.
+        precision: auto, float32, bfloat16 or float16.
+        timeout: The seconds that one call of the tracker may take. Default: 600.
+        echo: Print the checks.
+
+    Returns:
+        The table `checks` (check, passed, detail), and `failed`, which has those of its rows that did not pass.
+
+    Example:
+        >>> assert vtbench.check_tracker("static").failed.empty
+    """
     spec = Spec.parse(name)
     Origin.of(spec.name)
+    if timeout is None:
+        timeout = TIMEOUT
     if not timeout > 0:
         raise InputError(f"--timeout is in seconds, and must be above 0, not {timeout}")
-    process, rows = start_process(Trials, Setup(device, precision, timeout=timeout)), []
+    rows = []
+    process = start_process(Trials, Setup(device=device, precision=precision, timeout=timeout))
     try:
         try:
             label = process.call("load", spec)

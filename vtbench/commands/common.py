@@ -1,9 +1,8 @@
-"""What the commands' functions share."""
+"""What the commands' functions share. `--help` imports this module, so it imports nothing heavy."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
-
-from vtbench.plugins.options import Spec
 
 PathLike = str | os.PathLike[str]
 
@@ -12,4 +11,11 @@ def as_list(value: Any) -> list[Any]:
     """For arguments that take one name or path, or several."""
     if value is None:
         return []
-    return [value] if isinstance(value, str | os.PathLike | Spec) else list(value)
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(value)
+    return [value]
+
+
+def flag(name: str) -> str:
+    """An argument's name on the command line: `--data-root` for `data_root`."""
+    return "--" + name.replace("_", "-")

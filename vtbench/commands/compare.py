@@ -12,7 +12,7 @@ from vtbench.gate.snapshot import Snapshot, split_side
 from vtbench.io.writing import write_text
 from vtbench.plugins.protocol import Protocol
 from vtbench.reporting.tables import Tables
-from vtbench.scoring.rules import get_protocol
+from vtbench.scoring.rules import named_protocol
 from vtbench.store.results import Sources
 from vtbench.support.console import say
 from vtbench.support.errors import InputError
@@ -34,11 +34,31 @@ def compare(
     junit: PathLike | None = None,
     echo: bool = False,
 ) -> Tables:
-    """Return the tables `checks`, `failed` (empty if the gate passes) and `settings`.
+    """Check whether a candidate is worse than a baseline.
 
-    Each side is a run folder or a baseline file, optionally followed by `:TRACKER`. `markdown`, `json` and `junit`
-    name files to write. An oracle is compared with a tracker, or one kind of prompt with another, only if both sides
-    name their tracker.
+    An oracle is compared with a tracker, or one kind of prompt with another, only if both sides name their tracker.
+
+    Args:
+        baseline: A run folder or a baseline file, optionally followed by `:TRACKER`.
+        candidate: The side to judge, in the same form.
+        max_drop: By how much the mean may fall, in the metric's units.
+        max_sequence_drop: By how much any one sequence may fall.
+        max_slowdown: The share by which the frame rate may fall. Default: not checked.
+        max_memory_growth: The share by which peak memory may grow. Default: not checked.
+        metric: The metric to compare. Default: the protocol's first.
+        protocol: The scoring rules, as NAME, NAME:key=value,... or file.py:Class. Default: the dataset's.
+        data_root: The dataset's folder, if it has moved since the run.
+        markdown: A file for the findings, as for a pull request.
+        json: A file for them as JSON.
+        junit: A file for them as JUnit XML.
+        echo: Print the findings.
+
+    Returns:
+        The tables `checks`, `failed` (empty if the gate passes) and `settings` (how the two sides differ).
+
+    Example:
+        >>> tables = vtbench.compare("baseline.json", "results/demo", max_drop=0.02)
+        >>> assert tables.failed.empty
     """
     drops = {"max_drop": max_drop, "max_sequence_drop": max_sequence_drop}
     limits = Limits.parse("compare", drops | {"max_slowdown": max_slowdown, "max_memory_growth": max_memory_growth})
@@ -47,9 +67,9 @@ def compare(
         raise InputError("--markdown, --json and --junit each need a file of their own")
     if data_root and _is_baseline_file(baseline) and _is_baseline_file(candidate):
         raise InputError("--data-root is for scoring a run folder anew, but both sides are baseline files")
-    sources = Sources(Path(data_root) if data_root else None)
-    named = get_protocol(protocol) if protocol else None
-    old, new = (_load(side, named, sources) for side in (baseline, candidate))
+    with Sources(Path(data_root) if data_root else None) as sources, named_protocol(protocol) as named:
+        old = _load(baseline, named, sources)
+        new = _load(candidate, named, sources)
     comparisons = judge(old, new, limits, metric, named)
     for name, path in files.items():
         write_text(path, outputs.TEXTS[name](comparisons))
@@ -67,10 +87,20 @@ def compare(
 def save_baseline(
     run: PathLike, path: PathLike, *, protocol: str | None = None, data_root: PathLike | None = None
 ) -> None:
-    """Write the scores of a run, or of `RUN:TRACKER`, as a file that `compare` takes in its place."""
-    _load(run, get_protocol(protocol) if protocol else None, Sources(Path(data_root) if data_root else None)).save(
-        Path(path)
-    )
+    """Write the scores of a run as a file that `compare` takes in its place.
+
+    Args:
+        run: A run folder, optionally followed by `:TRACKER`.
+        path: The JSON file to write.
+        protocol: The scoring rules, as NAME, NAME:key=value,... or file.py:Class. Default: the dataset's.
+        data_root: The dataset's folder, if it has moved since the run.
+
+    Example:
+        >>> vtbench.save_baseline("results/demo", "baseline.json")
+    """
+    with Sources(Path(data_root) if data_root else None) as sources, named_protocol(protocol) as named:
+        snapshot = _load(run, named, sources)
+    snapshot.save(Path(path))
     say(f"Wrote the baseline {path}")
 
 

@@ -25,29 +25,54 @@ _LISTED = 5
 
 
 def download_dataset(name: str, *, data_root: PathLike | None = None) -> Tables:
-    """Fetch a dataset, or what is missing of it, and return the table `sequences`."""
-    dataset = open_dataset(name, data_root)
-    if not dataset.generated:
-        dataset.download()
-    entries = dataset.select([])
-    say(f"{dataset.label} is ready, with {len(entries)} sequences" + f" in {dataset.root}" * (not dataset.generated))
+    """Fetch a dataset, or what is missing of it. If it must be fetched by hand, the error says from where.
+
+    Args:
+        name: NAME or NAME:key=value,...
+        data_root: The dataset's folder. Default: $VTBENCH_DATA/NAME, else the cache.
+
+    Returns:
+        The table `sequences` (subset, sequence), with those that are now there.
+
+    Example:
+        >>> tables = vtbench.download_dataset("fmox", data_root="data/fmox")
+    """
+    with open_dataset(name, data_root) as dataset:
+        if not dataset.generated:
+            dataset.download()
+        entries = dataset.select([])
+    where = "" if dataset.generated else f" in {dataset.root}"
+    say(f"{dataset.label} is ready, with {len(entries)} sequences{where}")
     return Tables(sequences=pd.DataFrame([(e.subset, e.name) for e in entries], columns=["subset", "sequence"]))
 
 
 def check_dataset(
     name: str, *, data_root: PathLike | None = None, sequence: str | list[str] | None = None, echo: bool = False
 ) -> Tables:
-    """Read every label and decode every frame that a run would. Returns the table `problems`."""
-    dataset = open_dataset(name, data_root)
-    entries = dataset.select(as_list(sequence))
-    with progress_bar("sequences") as bar:
-        rows = [
-            [e.key, problem] for e in bar.track(entries, description="checking") for problem in _problems(dataset, e)
-        ]
-    if echo:
+    """Read every label and decode every frame that a run would.
+
+    Args:
+        name: NAME or NAME:key=value,...
+        data_root: The dataset's folder. Default: $VTBENCH_DATA/NAME, else the cache.
+        sequence: A glob on NAME or SUBSET/NAME, or a list of them. Default: all sequences.
+        echo: Print the problems.
+
+    Returns:
+        The table `problems` (sequence, problem), which is empty if there are none.
+
+    Example:
+        >>> assert vtbench.check_dataset("demo").problems.empty
+    """
+    rows = []
+    with open_dataset(name, data_root) as dataset:
+        entries = dataset.select(as_list(sequence))
         absent = sum(entry.location is None for entry in dataset.entries)
+        with progress_bar("sequences") as bar:
+            for entry in bar.track(entries, description="checking"):
+                rows += [[entry.key, problem] for problem in _problems(dataset, entry)]
+    if echo:
         title = f"{dataset.label}: {len(entries)} sequences checked, {len(rows)} problems"
-        notes = [f"{absent} more sequences are listed, but not on disk."] * bool(absent)
+        notes = [f"{absent} more sequences are listed, but not on disk."] if absent else []
         Display("problems", title, ["sequence", "problem"], rows, notes).print()
     return Tables(problems=pd.DataFrame(rows, columns=["sequence", "problem"]))
 

@@ -14,7 +14,17 @@ from vtbench.support.machine import cpu_name
 
 
 def doctor(*, echo: bool = False) -> Tables:
-    """Return the table `findings`: versions, devices, precision, cached weights and datasets. Downloads nothing."""
+    """Describe this installation: versions, devices, precision, cached weights and datasets. Downloads nothing.
+
+    Args:
+        echo: Print the findings.
+
+    Returns:
+        The table `findings` (what, name, finding).
+
+    Example:
+        >>> findings = vtbench.doctor().findings
+    """
     rows = [["version", name, version] for name, version in package_versions(network=True).items()]
     rows.append(["device", "cpu", cpu_name()])
     rows += _tried("device", "cuda", _devices)
@@ -46,10 +56,10 @@ def _weights(name: str) -> dict[str, str]:
 
 
 def _dataset(name: str) -> dict[str, str]:
-    dataset = open_dataset(name)
-    if dataset.generated:
-        return {name: "generated"}
-    try:
-        return {name: f"{len(dataset.select([]))} of {len(dataset.entries)} sequences in {dataset.root}"}
-    except InputError:
-        return {name: f"not found in {dataset.root}"}
+    with open_dataset(name) as dataset:
+        if dataset.generated:
+            return {name: "generated"}
+        try:
+            return {name: f"{len(dataset.select([]))} of {len(dataset.entries)} sequences in {dataset.root}"}
+        except InputError:
+            return {name: f"not found in {dataset.root}"}

@@ -1,65 +1,96 @@
-"""`vtbench run experiment.toml`: the options of one or more runs, kept in a file."""
+"""`vtbench run experiment.toml`: a run whose options are kept in a file."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
-
-from vtbench.commands.common import PathLike, as_list
-from vtbench.commands.run import run
-from vtbench.io.reading import read_text, validate
-from vtbench.plugins.options import Spec
+from vtbench.commands.common import PathLike
+from vtbench.commands.experiment_file import Experiment, ListedDataset, read_experiment
+from vtbench.commands.run.api import run
+from vtbench.commands.run.specs import parse_specs
+from vtbench.plugins.options import Spec, spell
 from vtbench.reporting.tables import Tables
+from vtbench.running.inputs import is_generated
 from vtbench.support.errors import InputError
 
 
-class _Plugin(BaseModel):
-    """A name, and options as further keys. A list sweeps a tracker's option."""
-
-    model_config = ConfigDict(extra="allow")
-    name: str
-
-
-class _Experiment(BaseModel):
-    model_config = ConfigDict(extra="forbid", protected_namespaces=())
-    tracker: str | list[str | _Plugin] = Field(min_length=1)
-    dataset: str | list[str | _Plugin] = Field(min_length=1)
-    data_root: str | None = None
-    out: str | None = None
-    sequence: str | list[str] | None = None
-    model: str | None = None
-    image_size: int | None = None
-    prompt: str | None = None
-    starts: int | None = None
-    jitter: float | None = None
-    seed: int | None = None
-    device: str | None = None
-    precision: str | None = None
-    batch_size: int | None = None
-    compile: bool | None = None
-    isolate: bool | None = None
-    timeout: float | None = None
-    allow_partial: bool | None = None
-
-
 def run_experiment(path: PathLike, **overrides: Any) -> Tables:
-    """Run the file's trackers on its datasets. Keywords are those of `run`, and replace the file's."""
-    try:
-        keys = tomllib.loads(read_text(Path(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from error
-    plural = {"trackers": "tracker", "datasets": "dataset", "sequences": "sequence"}
-    named = {plural.get(key.lower(), key.lower().replace("-", "_")): value for key, value in keys.items()}
-    if len(named) < len(keys):
-        raise InputError(f"{path}: a key is given twice, in two spellings")
-    experiment = validate(_Experiment, named, Path(path))
-    options = experiment.model_dump(exclude_none=True)
-    for key in {"data_root", "out"} & options.keys():
-        options[key] = Path(path).parent / Path(options[key]).expanduser()
-    options |= {"tracker": _specs(experiment.tracker), "dataset": _specs(experiment.dataset)} | overrides
+    """Run the trackers of an experiment file on its datasets.
+
+    Args:
+        path: A TOML file whose keys are the arguments of `run`. Paths in it are relative to it.
+        **overrides: Arguments of `run`, which replace the file's. A `dataset` that the file lists keeps the
+            `data_root` that it has there.
+
+    Returns:
+        The tables that `run` returns.
+
+    Example:
+        >>> tables = vtbench.run_experiment("experiments/fmox.toml", model="tiny")
+    """
+    file = Path(path)
+    experiment = read_experiment(file)
+    options = dict(experiment.options)
+    if overrides.get("update") or overrides.get("overwrite"):  # They are two answers to one question.
+        options.pop("update", None)
+        options.pop("overwrite", None)
+    options |= overrides
+    if "tracker" not in options:
+        raise InputError(f"{file}: names no tracker; add `tracker = ...`, or give --tracker")
+
+    listed_or_chosen = "dataset" in overrides or experiment.datasets
+    if not (listed_or_chosen or experiment.roots or "data_root" in overrides):
+        raise InputError(f"{file}: names no dataset; add `dataset = ...`, or give --dataset")
+    if "dataset" in overrides:
+        options["dataset"] = parse_specs(overrides["dataset"])
+    else:
+        options["dataset"] = [dataset.spec for dataset in experiment.datasets] or [Spec("folder")]
+    if "data_root" not in overrides:
+        if experiment.datasets and "dataset" not in overrides:
+            datasets = _with_roots(experiment.datasets, experiment.roots, file)
+        else:
+            datasets = _chosen_with_roots(options["dataset"], experiment, file)
+        options["data_root"] = [dataset.root for dataset in datasets]
     return run(**options)
 
 
-def _specs(items: str | list[str | _Plugin]) -> list[Spec]:
-    return [Spec.parse(i) if isinstance(i, str) else Spec(i.name, i.model_extra or {}) for i in as_list(items)]
+def _lacks_root(dataset: ListedDataset) -> bool:
+    return dataset.root is None and not is_generated(dataset.spec)
+
+
+def _with_roots(datasets: list[ListedDataset], roots: list[Path], file: Path) -> list[ListedDataset]:
+    """Each dataset that lacks a root takes the next of `roots`, if there are any."""
+    if not roots:
+        return datasets
+    lacking = [dataset for dataset in datasets if _lacks_root(dataset)]
+    if len(lacking) != len(roots):
+        raise InputError(
+            f"{file}: `data_root` names {len(roots)} folders for {len(lacking)} datasets that need one. Choose with "
+            '--dataset, or give each its own, as in dataset = [{ name = "otb", data_root = "..." }]'
+        )
+    remaining = iter(roots)
+    return [ListedDataset(item.spec, next(remaining)) if _lacks_root(item) else item for item in datasets]
+
+
+def _chosen_with_roots(chosen: list[Spec], experiment: Experiment, file: Path) -> list[ListedDataset]:
+    """Datasets that take the place of the file's. A lone `data_root` serves whichever is chosen."""
+    listed, spare_roots = experiment.datasets, experiment.roots
+    if listed and len(spare_roots) > 1:
+        listed, spare_roots = _with_roots(listed, spare_roots, file), []
+    datasets = [ListedDataset(spec, _listed_root(spec, listed, file)) for spec in chosen]
+    if any(_lacks_root(dataset) for dataset in datasets):
+        return _with_roots(datasets, spare_roots, file)
+    return datasets
+
+
+def _listed_root(spec: Spec, listed: list[ListedDataset], file: Path) -> Path | None:
+    """The root that the file gives the dataset of this name. Among several, the options decide."""
+    namesakes = [dataset for dataset in listed if dataset.spec.name.lower() == spec.name.lower()]
+    exact = [dataset for dataset in namesakes if _spelled(dataset.spec) == _spelled(spec)]
+    roots = {dataset.root for dataset in exact or namesakes}
+    if len(roots) > 1:
+        raise InputError(f"{file}: lists {spec.name} with several data roots; give --data-root too")
+    return roots.pop() if roots else None
+
+
+def _spelled(spec: Spec) -> dict[str, str]:
+    return {key: spell(value) for key, value in spec.values.items()}

@@ -26,9 +26,23 @@ def export(
     allow_partial: bool = False,
     overwrite: bool = False,
 ) -> Tables:
-    """Write a run's predictions in another toolkit's format, and return the table `exports`.
+    """Write a run's predictions in another toolkit's format.
 
-    One tracker goes to `out` itself, and several into it. A folder is zipped if `out` ends in `.zip`.
+    Args:
+        run: The run folder.
+        format: boxes, got10k, masks, youtube-vos, vot, fmox or coco.
+        out: A folder, or a .zip or .json file. One tracker goes to `out` itself, and several into it.
+        tracker: Which of the run's trackers: a label, or a list of them. Default: all.
+        dataset: Which dataset, if the run has several.
+        allow_partial: Export what there is, even if sequences have failed.
+        overwrite: Replace files that are there with other contents.
+
+    Returns:
+        The table `exports`, with a row for each tracker: how many `sequences` were written of those `listed`, how many
+        of them are `partial`, and the `path`.
+
+    Example:
+        >>> tables = vtbench.export("results/demo", format="boxes", out="boxes.zip")
     """
     form, target = get_format(format), Path(out).expanduser()
     selected = select_results(Path(run), as_list(tracker), dataset)
@@ -46,11 +60,12 @@ def export(
     for results in selected:
         place = _place(target, form, results, several=len(selected) > 1)
         _write(form, results, place, overwrite=overwrite)
-        listed, partial = len(results.manifest.sequences), sum(r.info.partial for r in results.records.values())
-        say(
-            f"Wrote {len(results.records)} of {listed} sequences of {results.label} to {place}."
-            + f" {partial} lack frames." * bool(partial)
-        )
+        listed = len(results.manifest.sequences)
+        partial = sum(record.info.partial for record in results.records.values())
+        message = f"Wrote {len(results.records)} of {listed} sequences of {results.label} to {place}."
+        if partial:
+            message += f" {partial} lack frames."
+        say(message)
         rows.append((results.label, results.manifest.dataset, len(results.records), listed, partial, str(place)))
     return Tables(exports=pd.DataFrame(rows, columns=["tracker", "dataset", "sequences", "listed", "partial", "path"]))
 

@@ -45,34 +45,52 @@ def import_(
     report: bool = True,
     echo: bool = False,
 ) -> Tables:
-    """Score other people's predictions, store them under the label `tracker`, and return the report's tables.
+    """Score other people's predictions, and store them in a run folder. If any is wrong, nothing is stored.
 
-    `path` is a file, a folder or a zip file. If anything in it is wrong, nothing is stored.
+    Args:
+        path: A file, a folder or a zip file of predictions.
+        format: boxes, got10k, masks, youtube-vos, vot, fmox or coco.
+        tracker: The label to store them under.
+        dataset: The dataset that they were made on, as NAME or NAME:key=value,...
+        data_root: The dataset's folder. Default: $VTBENCH_DATA/NAME, else the cache.
+        sequence: A glob on NAME or SUBSET/NAME, or a list of them. Default: all sequences.
+        out: The run folder. Default: results/DATASET.
+        allow_partial: Score a sequence even if some of its frames have no prediction.
+        overwrite: Replace other results that are stored under this label.
+        report: Write the report's files at the end.
+        echo: Print the summary.
+
+    Returns:
+        The report's tables, such as `summary` and `sequences`.
+
+    Example:
+        >>> tables = vtbench.import_("boxes.zip", format="boxes", tracker="theirs", dataset="demo")
     """
     source, reading = Path(path).expanduser(), get_format(format).reader
     if not source.exists():
         raise InputError(f"{source}: does not exist")
     if not tracker.strip():
         raise InputError("give --tracker a label for the results")
-    data = open_dataset(dataset, data_root)
-    folder = Path(out) if out else RESULTS / slug(data.name)
-    with tempfile.TemporaryDirectory() as scratch:
-        unpacked = Path(scratch) / slug(source.name)
-        if is_zip := source.suffix.lower() == ".zip":
-            unpack(source, unpacked, lambda parts: parts, str(source))
-        soft = "camouflage" in measures_for([installed_protocol(data.protocols[0])])
-        reader = reading(unpacked if is_zip else source, [entry.key for entry in data.entries], soft=soft)
-        sequences = _sequences(data, as_list(sequence), reader, source)
-        with progress_bar("sequences") as bar:
-            scoring = bar.track(sequences, description="scoring")
-            records = [_record(reader, item, data, allow_partial=allow_partial) for item in scoring]
-    if reader.saw_truth:
-        say(f"{tracker} was reset from the truth after failures, so tables show it as an oracle.")
-    settings = Settings(adapter=tracker, adapter_version="imported", oracle=reader.saw_truth)
-    label = label_for(folder, data, sequences, others=[])
-    manifest = Manifest.of(tracker, data, label, settings, code={})
-    _store(folder, manifest, sequences, records, overwrite=overwrite, whole=not as_list(sequence))
-    relist(folder, label, data)
+    with open_dataset(dataset, data_root) as data:
+        folder = Path(out) if out else RESULTS / slug(data.name)
+        with tempfile.TemporaryDirectory() as scratch:
+            unpacked = Path(scratch) / slug(source.name)
+            is_zip = source.suffix.lower() == ".zip"
+            if is_zip:
+                unpack(source, unpacked, lambda parts: parts, str(source))
+            soft = "camouflage" in measures_for([installed_protocol(data.protocols[0])])
+            reader = reading(unpacked if is_zip else source, [entry.key for entry in data.entries], soft=soft)
+            sequences = _sequences(data, as_list(sequence), reader, source)
+            with progress_bar("sequences") as bar:
+                scoring = bar.track(sequences, description="scoring")
+                records = [_record(reader, item, data, allow_partial=allow_partial) for item in scoring]
+        if reader.saw_truth:
+            say(f"{tracker} was reset from the truth after failures, so tables show it as an oracle.")
+        settings = Settings(adapter=tracker, adapter_version="imported", oracle=reader.saw_truth)
+        label = label_for(folder, data, sequences, others=[])
+        manifest = Manifest.of(tracker, data, label, settings, code={})
+        _store(folder, manifest, sequences, records, overwrite=overwrite, whole=not as_list(sequence))
+        relist(folder, label, data)
     return conclude(folder, [label], write=report, echo=echo)
 
 

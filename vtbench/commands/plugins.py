@@ -1,4 +1,4 @@
-"""`vtbench trackers` and `vtbench datasets`: the lists."""
+"""The lists of installed trackers, datasets, protocols and trainers."""
 
 import inspect
 
@@ -6,6 +6,7 @@ import pandas as pd
 
 from vtbench.plugins.dataset import Dataset
 from vtbench.plugins.options import spell
+from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.registry import Kind, installed, plugin
 from vtbench.plugins.tracker import BaseTracker
 from vtbench.plugins.trainer import Trainer
@@ -14,17 +15,66 @@ from vtbench.support.errors import InputError, explain
 
 
 def trackers(*, echo: bool = False) -> Tables:
-    """The tables `trackers` and `options`. A plugin that cannot be loaded has its `error`."""
+    """List the installed trackers with their options.
+
+    Args:
+        echo: Print the list.
+
+    Returns:
+        The tables `trackers` (name, summary, error) and `options` (tracker, option, default, meaning). Only a plugin
+        that cannot be loaded has an `error`.
+
+    Example:
+        >>> names = list(vtbench.trackers().trackers["name"])
+    """
     return _listing("tracker", BaseTracker, echo=echo)
 
 
 def datasets(*, echo: bool = False) -> Tables:
-    """The tables `datasets` and `options`. A plugin that cannot be loaded has its `error`."""
+    """List the installed datasets with their options.
+
+    Args:
+        echo: Print the list.
+
+    Returns:
+        The tables `datasets` (name, summary, error) and `options` (dataset, option, default, meaning). Only a plugin
+        that cannot be loaded has an `error`.
+
+    Example:
+        >>> names = list(vtbench.datasets().datasets["name"])
+    """
     return _listing("dataset", Dataset, echo=echo)
 
 
+def protocols(*, echo: bool = False) -> Tables:
+    """List the installed protocols with their options.
+
+    Args:
+        echo: Print the list.
+
+    Returns:
+        The tables `protocols` (name, summary, error) and `options` (protocol, option, default, meaning). Only a plugin
+        that cannot be loaded has an `error`.
+
+    Example:
+        >>> names = list(vtbench.protocols().protocols["name"])
+    """
+    return _listing("protocol", Protocol, echo=echo)
+
+
 def trainers(*, echo: bool = False) -> Tables:
-    """The tables `trainers` and `options`."""
+    """List the installed trainers with their options.
+
+    Args:
+        echo: Print the list.
+
+    Returns:
+        The tables `trainers` (name, summary, error) and `options` (trainer, option, default, meaning). Only a plugin
+        that cannot be loaded has an `error`.
+
+    Example:
+        >>> names = list(vtbench.trainers().trainers["name"])
+    """
     return _listing("trainer", Trainer, echo=echo)
 
 

@@ -53,9 +53,25 @@ def show(
     frames: int | None = None,
     fps: float | None = None,
 ) -> Tables:
-    """Draw a sequence as an MP4 at `fps` (10) or, if `out` is a PNG or JPEG, as a contact sheet of `frames` (12).
+    """Draw the predictions on one sequence, as a video or a contact sheet.
 
-    Trackers stand side by side, or with `overlay` in one picture. Small objects are magnified unless `zoom` says.
+    Args:
+        run: The run folder.
+        sequence: A glob that matches one sequence. Needed if the run has several.
+        tracker: Which of the run's trackers: a label, or a list of them. Default: all.
+        dataset: Which dataset, if the run has several.
+        data_root: The dataset's folder, if it has moved since the run.
+        out: An .mp4, or a .png or .jpg for a contact sheet. Default: RUN/show/SEQUENCE.mp4.
+        overlay: Draw all trackers in one picture, not side by side.
+        zoom: Whether to magnify the object. Default: if it is small.
+        frames: How many frames a contact sheet has. Default: 12.
+        fps: The video's frames a second. Default: 10.
+
+    Returns:
+        The table `shown` (sequence, frames, path), with one row.
+
+    Example:
+        >>> tables = vtbench.show("results/otb", sequence="Basketball", out="sheet.png", frames=6)
     """
     as_sheet = out is not None and Path(out).suffix.lower() in _SHEETS
     if out and not as_sheet and Path(out).suffix.lower() != ".mp4":
@@ -65,32 +81,32 @@ def show(
     key = _key(selected, sequence, Path(run))
     owners = [results for results in selected if key in results.records]
     records = {results.label: results.with_masks(key) for results in owners}
-    sources = Sources(Path(data_root) if data_root else None)
-    clips = [sources.sequence(results.manifest, records[results.label]) for results in owners]
-    if len({len(clip.frames) for clip in clips}) > 1:
-        raise InputError(f"{run}: only some trackers have all frames of {key}; choose with --tracker")
-    target = Path(out) if out else Path(run) / "show" / f"{slug(clips[0].name)}.mp4"
-    planned = owners[0].manifest.planned_by is not None  # Then each start has its own frames to show.
-    tracks = {label: [t for t in record.tracks if planned or t.repeat == 0] for label, record in records.items()}
-    painter = _Painter(
-        sequence=clips[0],
-        tracks=tracks,
-        captions={results.label: _caption(results) for results in owners},
-        styles=assign([results.label for results in read_results([Path(run)])]),
-        overlay=overlay,
-        zoom=zoom,
-    )
-    on_disk = clips[0].frames.on_disk()
-    indices = [index for index in clips[0].span if on_disk[index]]
-    if not indices:
-        raise InputError(f"{key}: its frames are not on disk; give --data-root")
-    with atomic(target) as scratch:
-        if as_sheet:
-            evenly = np.linspace(0, len(indices) - 1, frames or _DEFAULT_FRAMES).round().astype(int)
-            indices = [indices[position] for position in np.unique(evenly)]
-            Image.fromarray(_sheet(painter, indices)).save(scratch)
-        else:
-            _write_video(_video_images(painter, indices), scratch, fps or _DEFAULT_FPS)
+    with Sources(Path(data_root) if data_root else None) as sources:
+        clips = [sources.sequence(results.manifest, records[results.label]) for results in owners]
+        if len({len(clip.frames) for clip in clips}) > 1:
+            raise InputError(f"{run}: only some trackers have all frames of {key}; choose with --tracker")
+        target = Path(out) if out else Path(run) / "show" / f"{slug(clips[0].name)}.mp4"
+        planned = owners[0].manifest.planned_by is not None  # Then each start has its own frames to show.
+        tracks = {label: [t for t in record.tracks if planned or t.repeat == 0] for label, record in records.items()}
+        painter = _Painter(
+            sequence=clips[0],
+            tracks=tracks,
+            captions={results.label: _caption(results) for results in owners},
+            styles=assign([results.label for results in read_results([Path(run)])]),
+            overlay=overlay,
+            zoom=zoom,
+        )
+        on_disk = clips[0].frames.on_disk()
+        indices = [index for index in clips[0].span if on_disk[index]]
+        if not indices:
+            raise InputError(f"{key}: its frames are not on disk; give --data-root")
+        with atomic(target) as scratch:
+            if as_sheet:
+                evenly = np.linspace(0, len(indices) - 1, frames or _DEFAULT_FRAMES).round().astype(int)
+                indices = [indices[position] for position in np.unique(evenly)]
+                Image.fromarray(_sheet(painter, indices)).save(scratch)
+            else:
+                _write_video(_video_images(painter, indices), scratch, fps or _DEFAULT_FPS)
     say(f"Wrote {target}")
     return Tables(shown=pd.DataFrame([{"sequence": key, "frames": len(indices), "path": str(target)}]))
 

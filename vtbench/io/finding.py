@@ -18,7 +18,17 @@ def _listing(folder: Path | None, *, folders: bool) -> list[str]:
 
 
 def subfolders(folder: Path | None) -> list[Path]:
-    """The folders in `folder` in natural order, without hidden ones."""
+    """List the folders in a folder, without hidden ones.
+
+    Args:
+        folder: The folder to list. None, or one that does not exist, is empty.
+
+    Returns:
+        The paths, in natural order: `clip9` comes before `clip10`.
+
+    Example:
+        >>> names = [folder.name for folder in vtbench.subfolders(Path("data"))]
+    """
     return [folder / name for name in _listing(folder, folders=True) if folder]
 
 
@@ -35,7 +45,18 @@ def files_by_stem(folder: Path | None, suffixes: tuple[str, ...]) -> dict[str, P
 
 
 def images_in(folder: Path | None) -> dict[str, Path]:
-    """The frames in a folder, without strays such as `cover.jpg` among numbered frames."""
+    """List the frames in a folder, without strays such as `cover.jpg` among numbered ones.
+
+    Args:
+        folder: The folder of images. None, or one that does not exist, is empty.
+
+    Returns:
+        The paths in natural order, by their names without the suffix.
+
+    Example:
+        >>> images = vtbench.images_in(Path("kite/frames"))
+        >>> frames = vtbench.ImageFrames(list(images), list(images.values()))
+    """
     images = files_by_stem(folder, IMAGE_SUFFIXES)
     return {stem: path for stem, path in images.items() if DIGITS.search(stem)} or images
 

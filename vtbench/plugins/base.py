@@ -48,7 +48,10 @@ class Plugin:
         return self.options.label(self.name)
 
     def close(self) -> None:
-        """Release what it holds, such as a model, a file or a process. Called once, after its last use."""
+        """Release what it holds, such as a model, a file or a process. Called once, after its last use.
+
+        A protocol is closed only where `--protocol` names it. A dataset's own ones are kept for the process's life.
+        """
 
     def __enter__(self) -> Self:
         return self

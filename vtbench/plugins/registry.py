@@ -119,6 +119,19 @@ def label_today(name: str, options: dict[str, Any]) -> str | None:
 
 
 def open_dataset(spec: Spec | str, root: os.PathLike[str] | str | None = None) -> Dataset:
+    """Open a dataset. Its sequences are listed and read only when you ask for them.
+
+    Args:
+        spec: NAME or NAME:key=value,...
+        root: The dataset's folder. Default: $VTBENCH_DATA/NAME, else the cache.
+
+    Returns:
+        The dataset. `select` lists its sequences, and `read` reads one's labels. A `with` block closes it.
+
+    Example:
+        >>> with vtbench.open_dataset("demo") as dataset:
+        ...     sequences = [dataset.read(entry) for entry in dataset.select([])]
+    """
     spec = Spec.parse(spec) if isinstance(spec, str) else spec
     name = spec.name.lower()
     # Absolute, since frames are read on threads while a tracker may be in another directory.

@@ -13,7 +13,7 @@ from vtbench.reporting.breakdowns import BREAKS_BELOW
 from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.tables import Display, Number
 from vtbench.scoring.losses import CAUSES, LOST_BELOW
-from vtbench.scoring.rules import get_protocol
+from vtbench.scoring.rules import installed_protocol
 from vtbench.scoring.scores import STATISTICS, Scores
 from vtbench.scoring.statistics import MIN_SEQUENCES, sequences_needed
 from vtbench.scoring.timing import MODES
@@ -98,7 +98,7 @@ def _summary(name: str, title: str, scores: Scores, notes: list[str]) -> Display
 
 
 def _published_means(report: DatasetReport, dataset: str) -> Display:
-    metrics = get_protocol(published.PROTOCOLS[dataset]).metrics
+    metrics = installed_protocol(published.PROTOCOLS[dataset]).metrics
     table = report.published_means[dataset].set_index("tracker")
     if report.scoring:
         own = report.scores.summary.pivot(index="tracker", columns="metric", values="mean")

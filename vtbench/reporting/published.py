@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vtbench.scoring.rules import get_protocol
+from vtbench.scoring.rules import installed_protocol
 from vtbench.scoring.scores import SEQUENCE, Scores
 
 MARK = " (published)"
@@ -26,7 +26,7 @@ def fmox_scores() -> Scores:
     rows = pd.wide_to_long(wide, ["iou", "dice"], SEQUENCE, "tracker", sep="_", suffix=r"\w+").reset_index()
     unknown = dict.fromkeys(["frames", "area", "motion"], np.nan)
     rows = rows.assign(tracker=rows["tracker"] + MARK, object=1, partial=False, **unknown)
-    return Scores("fmox", get_protocol("fmox"), rows, list(rows["tracker"].unique()), len(wide))
+    return Scores("fmox", installed_protocol("fmox"), rows, list(rows["tracker"].unique()), len(wide))
 
 
 def camouflage_means(dataset: str) -> pd.DataFrame:

@@ -48,7 +48,20 @@ class _Pool:
 
 
 def load_tracker(spec: str, device: str = "auto", precision: str = "auto", *, compile: bool = False) -> BaseTracker:
-    """A tracker with its model loaded, from `NAME`, `NAME:key=value,...` or `file.py:Class`."""
+    """Build a tracker and load its model in this process, for `track`.
+
+    Args:
+        spec: NAME, NAME:key=value,... or file.py:Class.
+        device: auto, cpu, cuda or cuda:N.
+        precision: auto, float32, bfloat16 or float16.
+        compile: Use torch.compile and, on a GPU, CUDA graphs.
+
+    Returns:
+        The tracker, which can follow any number of objects and videos. Its `options` and `label` say what was loaded.
+
+    Example:
+        >>> tracker = vtbench.load_tracker("samurai:model=tiny,image_size=512", device="cpu")
+    """
     setup, parsed = Setup(device, precision, compiled=compile), Spec.parse(spec)
     runner = Loader(setup).load(parsed)
     # On the tracker itself, so that both are freed together.
@@ -64,10 +77,23 @@ def track(
     mask: ArrayLike | None = None,
     rotation: Rotation = "refuse",
 ) -> Iterator[Prediction]:
-    """Follow one object, and yield one prediction a frame, the prompt frame first.
+    """Follow one object from a prompt on the first frame. Give either `box` or `mask`.
 
-    `frames` holds image paths or uint8 RGB arrays, or is a folder of images or a video file. The prompt is a `box`
-    `(x0, y0, x1, y1)` or a bool `mask` of the frame's size.
+    Args:
+        tracker: One that `load_tracker` has returned.
+        frames: A video file, a folder of images, image paths, or uint8 RGB arrays of shape (height, width, 3).
+        box: The object as (x0, y0, x1, y1) in pixels, half-open, with x to the right and y downwards.
+        mask: The object as a bool array of shape (height, width). In other dtypes, all that is not 0 counts.
+        rotation: What to do with an EXIF rotation tag on an image file: refuse, apply or ignore it.
+
+    Returns:
+        An iterator with a prediction for each frame, the prompt's first. Its `box` is (x0, y0, x1, y1), or None for a
+        miss. Its `mask` is a bool array of shape (height, width), or None. Frames are tracked as you iterate, but an
+        offline tracker sees them all before its first answer.
+
+    Example:
+        >>> tracker = vtbench.load_tracker("static")
+        >>> boxes = [prediction.box for prediction in vtbench.track(tracker, "clip.mp4", box=(10, 20, 50, 60))]
     """
     if (box is None) == (mask is None):
         raise InputError("give either a box or a mask")

@@ -1,6 +1,8 @@
 """The datasets of a run, read and checked before any tracker is loaded."""
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +17,9 @@ from vtbench.scoring.measures import check_truth
 from vtbench.scoring.rules import applicable, measures_for
 from vtbench.store.record import Source
 from vtbench.support.errors import InputError
+
+Root = str | os.PathLike[str] | None
+"""A dataset's folder. None is its default place."""
 
 
 @dataclass
@@ -39,21 +44,43 @@ class Input:
         return measures_for(named if self.planned_by else named + applicable(self.dataset.protocols, [sequence.truth]))
 
 
-def open_datasets(specs: list[Spec], roots: list[str | os.PathLike[str]]) -> list[Dataset]:
-    """Each dataset that is not generated takes the next of the roots, if any are given."""
-    on_disk = [index for index, spec in enumerate(specs) if not plugin("dataset", spec.name, Dataset).generated]
-    if roots and not on_disk:
+@contextmanager
+def open_datasets(specs: list[Spec], roots: list[Root]) -> Iterator[list[Dataset]]:
+    """The datasets, which are closed when the block ends."""
+    with ExitStack() as stack:
+        datasets = [
+            stack.enter_context(open_dataset(spec, root))
+            for spec, root in zip(specs, _root_of_each(specs, roots), strict=True)
+        ]
+        places = [(dataset.label, Source.root_of(dataset)) for dataset in datasets]
+        for label, root in places:
+            if places.count((label, root)) > 1:
+                raise InputError(f"the dataset {label} is given twice")
+        yield datasets
+
+
+def is_generated(spec: Spec) -> bool:
+    return plugin("dataset", spec.name, Dataset).generated
+
+
+def _root_of_each(specs: list[Spec], roots: list[Root]) -> list[Root]:
+    """`roots` is empty, or has one for each dataset, or one for each that is not generated."""
+    if not roots:
+        return [None for _ in specs]
+    if len(roots) == len(specs):
+        for spec, root in zip(specs, roots, strict=True):
+            if root is not None and is_generated(spec):
+                raise InputError(f"{spec.name} is generated, so it takes no --data-root")
+        return roots
+    on_disk = [spec for spec in specs if not is_generated(spec)]
+    if not on_disk:
         raise InputError(f"{specs[0].name} is generated, so it takes no --data-root")
-    if roots and len(roots) != len(on_disk):
+    if len(roots) != len(on_disk):
         raise InputError(
             f"there are {len(on_disk)} datasets and {len(roots)} data roots; give each --dataset its own --data-root"
         )
-    root_of = dict(zip(on_disk, roots, strict=False))
-    datasets = [open_dataset(spec, root_of.get(index)) for index, spec in enumerate(specs)]
-    places = [(dataset.label, Source.root_of(dataset)) for dataset in datasets]
-    if repeated := [label for label, root in places if places.count((label, root)) > 1]:
-        raise InputError(f"the dataset {repeated[0]} is given twice")
-    return datasets
+    remaining = iter(roots)
+    return [None if is_generated(spec) else next(remaining) for spec in specs]
 
 
 def read_inputs(

@@ -1,6 +1,7 @@
 """Finds protocols, and applies one's rules to the frames of a track."""
 
 from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
 
@@ -21,11 +22,13 @@ _TAKEN_NAMES |= {"protocol", "oracle", "offline", "repeats", "repeat_min", "repe
 """The columns that stand beside the metrics in the tables."""
 
 
-def get_protocol(text: str) -> Protocol:
-    """From what the user has written: `NAME`, `NAME:key=value,...` or `file.py:Class`."""
+def named_protocol(text: str | None) -> AbstractContextManager[Protocol | None]:
+    """From what the user has written, if anything: `NAME`, `NAME:key=value,...` or `file.py:Class`."""
+    if text is None:
+        return nullcontext()
     spec = Spec.parse(text)
     if ".py:" not in spec.name:
-        return installed_protocol(text)
+        return _installed(spec)
     cls = plugin_in_file("protocol", spec.name, Protocol)
     return _checked(cls.create(cls.__name__, spec.values))
 
@@ -33,7 +36,10 @@ def get_protocol(text: str) -> Protocol:
 @cache
 def installed_protocol(label: str) -> Protocol:
     """From a label, which may be a stored one, and is therefore never taken for a file to run."""
-    spec = Spec.parse(label)
+    return _installed(Spec.parse(label))
+
+
+def _installed(spec: Spec) -> Protocol:
     return _checked(plugin("protocol", spec.name, Protocol).create(spec.name.lower(), spec.values))
 
 

@@ -1,9 +1,11 @@
 """Reads whole run folders back, and finds the data that their results were made on."""
 
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from vtbench.data.sequence import Sequence
 from vtbench.io.names import natural_key
@@ -137,11 +139,23 @@ def select_results(
 
 @dataclass
 class Sources:
-    """Opens the datasets of stored results again: where they were then, or at `root`."""
+    """Opens the datasets of stored results again: where they were then, or at `root`.
+
+    Use it in a `with` block, at whose end it closes those that it has opened.
+    """
 
     root: Path | None = None
     _datasets: dict[str, Dataset] = field(default_factory=dict)
     _last: tuple[tuple[str, str], Sequence] | None = None
+    _to_close: ExitStack = field(default_factory=ExitStack)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._datasets.clear()
+        self._last = None
+        self._to_close.close()
 
     def sequence(self, manifest: Manifest, record: Record) -> Sequence:
         info = record.info
@@ -149,7 +163,7 @@ class Sources:
         place = repr((manifest.dataset_name, root, info.source.options))
         if place not in self._datasets:
             spec = Spec(manifest.dataset_name, info.source.options)
-            self._datasets[place] = open_dataset(spec, root)
+            self._datasets[place] = self._to_close.enter_context(open_dataset(spec, root))
         dataset = self._datasets[place]
         if self._last is None or self._last[0] != (place, info.key):
             entry = next((e for e in dataset.entries if e.key == info.key and e.location is not None), None)

@@ -96,10 +96,17 @@ def check_sides(found: np.ndarray, values: np.ndarray, rows: list[Row]) -> None:
 
 
 def read_boxes(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The boxes of a file of `x,y,w,h` lines, and which of them are known: NaN is unknown, and no area is no box.
+    """Read a text file of `x,y,w,h` lines. A header may put the columns in another order, or name the corners instead.
 
-    The boxes are floats of shape (lines, 4), as (x0, y0, x1, y1), and the flags are bools of shape (lines,).
-    A header may put the columns in another order, or name the corners instead.
+    Args:
+        path: The file, with a box on each line. NaN is unknown, and a box without area is no box.
+
+    Returns:
+        The boxes, as floats of shape (lines, 4) in the order (x0, y0, x1, y1), with NaN for no box. And for each line,
+        as bools of shape (lines,), whether it is known.
+
+    Example:
+        >>> boxes, known = vtbench.read_boxes(Path("kite/groundtruth.txt"))
     """
     header, rows = read_rows(path)
     if not rows:

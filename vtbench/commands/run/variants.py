@@ -1,0 +1,50 @@
+"""Asks the worker which variants the trackers have: one for each combination of swept values."""
+
+from typing import Any
+
+from vtbench.commands.common import flag
+from vtbench.plugins.options import Spec
+from vtbench.plugins.registry import Origin
+from vtbench.running.faults import Fault
+from vtbench.running.placement import Placement
+from vtbench.running.plan import Variant
+from vtbench.support.console import say
+from vtbench.support.errors import InputError
+
+
+def find_variants(
+    placement: Placement, specs: list[Spec], shared: dict[str, Any]
+) -> tuple[list[Variant], dict[str, Fault]]:
+    """The variants of the trackers that can be imported, in the order given, and by name the faults of the others."""
+    by_position: dict[int, list[Variant]] = {}
+    faults: dict[str, Fault] = {}
+    # The user's come first, while the worker has not imported torch and can still be forked.
+    users_first = sorted(range(len(specs)), key=lambda position: Origin.of(specs[position].name).built_in)
+    for position in users_first:
+        spec = specs[position]
+        try:
+            by_position[position] = placement.describe(spec, shared)
+        except Fault as fault:
+            faults[spec.name] = fault
+    in_order = [variant for position in sorted(by_position) for variant in by_position[position]]
+    return _without_repeats(in_order), faults
+
+
+def _without_repeats(variants: list[Variant]) -> list[Variant]:
+    """Results are stored by label, so two variants may share one only if they are the same."""
+    by_label: dict[str, Variant] = {}
+    for variant in variants:
+        first = by_label.setdefault(variant.label, variant)
+        if Origin.of(first.spec.name) != Origin.of(variant.spec.name):
+            raise InputError(
+                f"{first.spec.name} and {variant.spec.name} are both called {variant.label}; rename one of the classes"
+            )
+        if first.settings != variant.settings:
+            raise InputError(f"two trackers with different options are both called {variant.label}")
+    return list(by_label.values())
+
+
+def mention_unused(shared: dict[str, Any], variants: list[Variant]) -> None:
+    for key in shared:
+        if not any(key in variant.settings.options for variant in variants):
+            say(f"{flag(key)} has no effect: none of these trackers has the option {key}.")

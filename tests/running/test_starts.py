@@ -137,8 +137,25 @@ def test_only_starts_on_the_same_frames_compete_for_pixels(mask_data):
 
 def test_another_plan_makes_results_stale(box_data):
     make.run("static", box_data, protocol=protocol("[range(0, 6)]"))
+    vtbench.save_baseline("run", "b.json", protocol="rules.py:Rules")
+    files, pooled = make.stored("run"), protocol("[range(0, 6)]", "def pool(self, metric, tracks): return 0.5")
+    assert (make.run("static", box_data, protocol=pooled).summary["mean"].item(), make.stored("run")) == (0.5, files)
+    with pytest.raises(vtbench.InputError, match="Rules has been edited"):
+        vtbench.compare("b.json", "run", protocol=pooled)
+    later = protocol("[range(1, 6)]")
+    assert vtbench.report("run", protocol=later).sequences.empty
+    with pytest.raises(vtbench.InputError, match="stale: plan"):
+        make.run("static", box_data, protocol=later)
+    assert list(make.run("static", box_data, protocol=later, sequence="a", update=True).sequences["sequence"]) == ["a"]
+
+
+def test_starts_that_change_without_an_edit_make_results_stale(box_data):
+    rules = protocol("[range(int(open('first').read()), 6)]")
+    make.write(Path("first"), "0")
+    make.run("static", box_data, protocol=rules)
+    make.write(Path("first"), "1")
     with pytest.raises(vtbench.InputError, match="plans other starts"):
-        make.run("static", box_data, protocol=protocol("[range(1, 6)]"))
+        make.run("static", box_data, protocol=rules)
 
 
 def test_a_protocol_may_score_the_dataset_as_a_whole(box_data):

@@ -161,6 +161,8 @@ def _compare(
 ) -> Comparison:
     if old.protocol != new.protocol:
         raise InputError(f"the protocols differ: the baseline has {old.protocol}, and the candidate {new.protocol}")
+    if old.protocol_version != new.protocol_version:
+        raise InputError(f"the protocols differ: {old.protocol} has been edited; save the baseline again from its run")
     if not old.sequences:
         raise InputError(f"the baseline has no scores for {old.shown} on {old.dataset}")
     protocol = named if named and named.label == old.protocol else installed_protocol(old.protocol)

@@ -52,6 +52,7 @@ class TrackerScores(BaseModel):
     tracker: str
     dataset: str
     protocol: str
+    protocol_version: str | None = None
     settings: Settings
     speed: Speed | None
     sequences: dict[str, SequenceScores]
@@ -138,6 +139,7 @@ def _entry(scoring: Scoring, results: TrackerResults) -> TrackerScores:
         tracker=results.label,
         dataset=scoring.dataset,
         protocol=scoring.protocol.label,
+        protocol_version=scoring.protocol.version,
         settings=results.manifest.settings,
         speed=Speed(**timed, peak_bytes=timed["peak_gpu_bytes"] or timed["peak_host_bytes"]) if timed else None,
         sequences=sequences,

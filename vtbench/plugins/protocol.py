@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import ClassVar, Literal
 
 import numpy as np
 
 from vtbench.data.sequence import Sequence, Target
 from vtbench.plugins.base import Plugin
+from vtbench.plugins.protocol_versions import SCORING_MEMBERS, source_hash
 from vtbench.support.errors import InputError
 
 
@@ -77,6 +80,9 @@ class Protocol(Plugin):
     """Whether an object counts by its scored frames in the dataset's mean. Otherwise all count alike."""
     curves: tuple[Curve, ...] = ()
 
+    file: Path | None = None
+    """Set for a user's protocol: the file that defines it."""
+
     def starts(self, sequence: Sequence, target: Target) -> Iterable[range]:
         """Plan the tracks of one object: for each, the frames to follow, in their order.
 
@@ -96,6 +102,16 @@ class Protocol(Plugin):
         Without this method, or where it returns NaN, the score is the mean.
         """
         return np.nan
+
+    @cached_property
+    def version(self) -> str | None:
+        """For a user's protocol: changes with any edit of its file."""
+        return source_hash(self.file) if self.file else None
+
+    @cached_property
+    def plan_version(self) -> str | None:
+        """Likewise if it plans its starts, but not with an edit of how it scores."""
+        return source_hash(self.file, without=SCORING_MEMBERS) if self.file and self.plans_starts else None
 
     @property
     def plans_starts(self) -> bool:

@@ -49,10 +49,10 @@ def _subclass(found: Any, kind: Kind, name: str, base: type) -> Any:
     return found
 
 
-def plugin_in_file(kind: Kind, name: str, base: type) -> Any:
-    """The class that `file.py:Class` names."""
+def plugin_in_file(kind: Kind, name: str, base: type) -> tuple[Any, Path]:
+    """The class that `file.py:Class` names, and the file."""
     file, attribute = _file_and_class(name)
-    return _class_in(Workspace(file), file, attribute, kind, base)
+    return _class_in(Workspace(file), file, attribute, kind, base), file
 
 
 def _file_and_class(name: str) -> tuple[Path, str]:

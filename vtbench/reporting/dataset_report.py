@@ -174,7 +174,8 @@ def _notes(scoring: Scoring) -> list[str]:
     if overall := [metric.title for metric in scoring.protocol.metrics if scores.is_overall(metric)]:
         notes.append(
             f"The protocol computes {', '.join(overall)} over the whole dataset. That score stands in the column of "
-            "the mean, without an interval. Rankings by subset, breakdowns and paired tests use the objects' scores."
+            "the mean, without an interval. Min, max, median and the paired tests are of the objects' own scores, "
+            "and may favour another tracker."
         )
     if scores.unscorable:
         notes.append(f"Tracked, but without a labelled frame to score: {scores.unscorable} of the sequences.")

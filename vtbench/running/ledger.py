@@ -43,8 +43,9 @@ class Ledger:
         """Why the run must not go on: there are stale results, and it may redo only what is missing."""
         self._source, self._redo, self._isolated = source, redo, isolated
         self._reused: dict[str, list[str]] = {variant.label: [] for variant in variants}
+        plan = source.protocol.plan_version if source.protocol else None
+        self._terms = terms = Terms(label, str(source.prompting), plan, Source.of(source.dataset))
         self._writers = {variant.label: self._writer(variant) for variant in variants}
-        terms = Terms(label, str(source.prompting), Source.of(source.dataset))
         jobs = [
             Job(terms, item, source.starts[item.key], source.measures(item), self._pending(item, variants))
             for item in source.sequences
@@ -52,7 +53,7 @@ class Ledger:
         self.jobs = [job for job in jobs if job.variants]
 
     def _writer(self, variant: Variant) -> ResultWriter:
-        settings = variant.settings_with(str(self._source.prompting))
+        settings = variant.settings_on(self._terms)
         manifest = Manifest.of(variant.label, self._source.dataset, self.label, settings, variant.code)
         manifest.planned_by = self._source.planned_by
         writer = ResultWriter.of(self.folder, manifest, variant.home)

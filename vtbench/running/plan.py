@@ -39,7 +39,7 @@ class Variant:
     label: str
     spec: Spec
     settings: Settings
-    """Without the prompt, which depends on the dataset."""
+    """Without the prompt and the plan, which depend on the dataset."""
     code: Code
     """The user's files that importing it has used."""
     home: Path
@@ -47,8 +47,8 @@ class Variant:
     plain: bool
     on_gpu: bool
 
-    def settings_with(self, prompt: str) -> Settings:
-        return self.settings.model_copy(update={"prompt": prompt})
+    def settings_on(self, terms: "Terms") -> Settings:
+        return self.settings.model_copy(update={"prompt": terms.prompt, "plan": terms.plan})
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,7 @@ class Terms:
     dataset: str
     """Its label in the run folder."""
     prompt: str
+    plan: str | None
     source: Source
 
 

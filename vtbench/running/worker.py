@@ -202,7 +202,7 @@ class Worker:
             peak_gpu_bytes=status.peak_gpu_bytes,
         )
         variant = next(variant for variant in job.variants if variant.label == runner.label)
-        fingerprint = variant.settings_with(terms.prompt).fingerprint
+        fingerprint = variant.settings_on(terms).fingerprint
         info = Info.of(sequence, fingerprint, terms.source, result.size, imported=False)
         info.timing, info.code, info.frames = timing, status.code, signature.result()
         record = Record(info, tracks)

@@ -1,9 +1,11 @@
 """Finds protocols, and applies one's rules to the frames of a track."""
 
+import inspect
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from vtbench.data.sequence import TruthKind
 from vtbench.plugins.options import Spec
 from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.registry import plugin, plugin_in_file
+from vtbench.plugins.user_code import is_users
 from vtbench.scoring.columns import COLUMNS, column, measure_of
 from vtbench.scoring.measures import MEASURES
 from vtbench.store.record import Info, Track
@@ -29,8 +32,8 @@ def named_protocol(text: str | None) -> AbstractContextManager[Protocol | None]:
     spec = Spec.parse(text)
     if ".py:" not in spec.name:
         return _installed(spec)
-    cls = plugin_in_file("protocol", spec.name, Protocol)
-    return _checked(cls.create(cls.__name__, spec.values))
+    cls, file = plugin_in_file("protocol", spec.name, Protocol)
+    return _checked(cls.create(cls.__name__, spec.values, file=file))
 
 
 @cache
@@ -40,7 +43,9 @@ def installed_protocol(label: str) -> Protocol:
 
 
 def _installed(spec: Spec) -> Protocol:
-    return _checked(plugin("protocol", spec.name, Protocol).create(spec.name.lower(), spec.values))
+    cls = plugin("protocol", spec.name, Protocol)
+    file = inspect.getfile(cls)
+    return _checked(cls.create(spec.name.lower(), spec.values, file=Path(file) if is_users(file) else None))
 
 
 def _checked(protocol: Protocol) -> Protocol:

@@ -69,7 +69,10 @@ def _object_row(tracks: list[ScoredTrack], protocol: Protocol) -> dict[str, Any]
     for metric in protocol.metrics:
         row[metric.name] = score = float(protocol.pool(metric, [item.seen_by(metric) for item in tracks]))
         if not np.isfinite(score):
-            raise InputError(f"the protocol {protocol.label} gives {score} as the {metric.name} of {first.info.key}")
+            raise InputError(
+                f"the protocol {protocol.label} gives {score} as the {metric.name} "
+                f"of {first.tracker} on {first.info.key}"
+            )
     return row
 
 
@@ -104,7 +107,10 @@ class Scoring:
                 newest = max((record for _, record in stored), key=lambda record: record.info.created)
                 scoring.infos[key] = newest.info
                 for owner, record in stored:
-                    if other := _what_differs(record, newest, planned=protocol.plans_starts):
+                    other = _what_differs(record, newest, planned=protocol.plans_starts)
+                    if owner.manifest.settings.plan != protocol.plan_version:
+                        other = "starts"
+                    if other:
                         scoring.failures.append((owner.label, key, f"its {other} have changed; run with --update"))
                     else:
                         scoring._add(owner, record, sources)

@@ -23,6 +23,8 @@ class Settings(BaseModel):
     """SHA-256 of the weight files."""
     prompt: str | None = None
     precision: str | None = None
+    plan: str | None = None
+    """The version of a user's protocol that has planned the starts."""
     oracle: bool = False
     offline: bool = False
     compiled: bool = False
@@ -30,7 +32,7 @@ class Settings(BaseModel):
     @property
     def fingerprint(self) -> str:
         values = self.model_dump()
-        for newer in ("offline", "compiled"):  # Format version 1 has neither.
+        for newer in ("plan", "offline", "compiled"):  # Format version 1 has none of these.
             if not values[newer]:
                 del values[newer]
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

@@ -1,5 +1,6 @@
 """Tracks that fork, steps that are computed once, and SAM2Long on top of both."""
 
+import gc
 import json
 import weakref
 from pathlib import Path
@@ -82,6 +83,17 @@ def test_a_run_stores_the_final_answers_that_track_gives(seeded_weights, clip):
     with vtbench.load_tracker(spec, device="cpu") as tracker:
         found = vtbench.track(tracker, clip / "a/img", box=(4, 6, 16, 16))
         assert masks == [prediction.region.encode() if prediction.region else None for prediction in found]
+
+
+def test_closing_a_tracker_frees_its_network_at_once(seeded_weights, clip):
+    gc.disable()
+    try:
+        with vtbench.load_tracker(f"sam2long:{seeded_weights}", device="cpu") as tracker:
+            assert len(list(vtbench.track(tracker, clip / "a/img", box=(4, 6, 16, 16)))) == FRAMES
+            network = weakref.ref(tracker.engine.network)
+        assert network() is None
+    finally:
+        gc.enable()
 
 
 def test_what_the_pathways_remember_is_bounded(seeded_weights, monkeypatch):

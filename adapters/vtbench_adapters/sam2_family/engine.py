@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -47,8 +48,8 @@ class Engine:
 
     def __init__(self, stages: Stages) -> None:
         self.stages, self.network, self.runtime = stages, stages.network, stages.runtime
-        self._seeds = Once(self.runtime, self._seed)
-        self._first_nodes = Once(self.runtime, self._first_node)
+        self._seeds = Once(self.runtime, partial(_seeds, stages))
+        self._first_nodes = Once(self.runtime, partial(_first_nodes, stages))
         self._segmentations = Once(self.runtime, stages.segment)
         self._nodes = Once(self.runtime, stages.remember)
 
@@ -85,15 +86,6 @@ class Engine:
         track.pathways.append(Pathway(policy, past={0: node}))
         return track, predict(first.logits, features.frame_size, first.confidence)
 
-    def _seed(self, work: list[tuple[Features, SeedTask]]) -> list[Seed]:
-        return [seed(self.network, features, task) for features, task in work]
-
-    def _first_node(self, work: list[tuple[Features, Seed]]) -> list[Node]:
-        return [
-            self.stages.remember_prompt(features, first.logits, first.pointer, absent=first.object_score <= 0)
-            for features, first in work
-        ]
-
     def advance(self, tracks: list[TrackState], features: list[Features]) -> list[Prediction]:
         """Waits for the device once, for the candidates. The memories are encoded while the host makes the masks."""
         # On a CPU, larger batches than the runner's gain nothing, and would make rounding depend on what is shared.
@@ -111,6 +103,17 @@ class Engine:
             for pathway in track.pathways:
                 pathway.remember(track.frame, next(nodes))
         return [_answer(track, own) for track, own in zip(tracks, moves, strict=True)]
+
+
+def _seeds(stages: Stages, work: list[tuple[Features, SeedTask]]) -> list[Seed]:
+    return [seed(stages.network, features, task) for features, task in work]
+
+
+def _first_nodes(stages: Stages, work: list[tuple[Features, Seed]]) -> list[Node]:
+    return [
+        stages.remember_prompt(features, first.logits, first.pointer, absent=first.object_score <= 0)
+        for features, first in work
+    ]
 
 
 def _branch(track: TrackState, segmentations: list[Segmentation], frame_size: Size) -> list[_Branch]:

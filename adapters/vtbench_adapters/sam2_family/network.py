@@ -11,7 +11,8 @@ from torch.nn import functional
 from vtbench.data.boxes import Size
 from vtbench.plugins.runtime import Runtime
 from vtbench_adapters.kernels import for_inference, linear, mlp
-from vtbench_adapters.sam2_family.attention import MemoryAttention
+from vtbench_adapters.sam2_family.attention import Bank, MemoryAttention
+from vtbench_adapters.sam2_family.policy import MISS
 from vtbench_adapters.sam2_family.trunk import run_block
 
 
@@ -144,3 +145,36 @@ class Network:
         if self.model.no_obj_embed_spatial is not None:
             memory = memory + absent[:, None, None] * self.model.no_obj_embed_spatial
         return memory.to(torch.bfloat16)
+
+    def segment(
+        self,
+        memories: Tensor,
+        rows: Tensor,
+        pointers: Tensor,
+        distances: Tensor,
+        weights: Tensor,
+        attended: Tensor,
+        *details: Tensor,
+        padded: bool,
+        pooled: bool,
+    ) -> tuple[Tensor, ...]:
+        """From a bank and a frame to the three candidates.
+
+        The bank comes in its parts, because a compiled stage takes only tensors.
+        """
+        bank = Bank(memories, rows, pointers, distances, weights)
+        output = self.decode(self.attention.finish(attended, bank, padded=padded, pooled=pooled), *details)
+        return output.logits[:, 1:], output.predicted_ious[:, 1:], output.tokens[:, 1:], output.object_scores
+
+    def remember(
+        self,
+        for_memory: Tensor,
+        logits: Tensor,
+        tokens: Tensor,
+        present: Tensor,
+        binarise: Tensor,
+        marked_empty: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        """The memories and the pointers of a batch of chosen candidates."""
+        masks = torch.where(present[:, None, None], logits, MISS)
+        return self.memorise(for_memory, masks, binarise, marked_empty), self.point_to(tokens, present)

@@ -15,7 +15,7 @@ from vtbench_adapters.kernels import to_host
 from vtbench_adapters.sam2_family.attention import Bank
 from vtbench_adapters.sam2_family.checkpoints import load_model
 from vtbench_adapters.sam2_family.network import Features, Network
-from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS, MISS
+from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS
 from vtbench_adapters.sam2_family.tracks import Node, Query
 
 _POINTER_BLOCK = 20
@@ -49,7 +49,7 @@ class Decision(NamedTuple):
 class Stages:
     def __init__(self, network: Network, runtime: Runtime) -> None:
         self.network, self.runtime = network, runtime
-        stages: list[Stage] = [network.encode, self._attend, self._memorise]
+        stages: list[Stage] = [network.encode, network.segment, network.remember]
         self._encode, self._segment, self._remember = map(compiled, stages) if runtime.compiled else stages
 
     @classmethod
@@ -127,37 +127,6 @@ class Stages:
             weights=self._upload(weights, torch.float32),
         )
         return bank, self.runtime.compiled or counts != {(slots, reach)}
-
-    def _attend(
-        self,
-        memories: Tensor,
-        rows: Tensor,
-        pointers: Tensor,
-        distances: Tensor,
-        weights: Tensor,
-        attended: Tensor,
-        *details: Tensor,
-        padded: bool,
-        pooled: bool,
-    ) -> tuple[Tensor, ...]:
-        """To the three candidates. The bank comes in its parts, because a compiled stage takes only tensors."""
-        bank = Bank(memories, rows, pointers, distances, weights)
-        output = self.network.decode(
-            self.network.attention.finish(attended, bank, padded=padded, pooled=pooled), *details
-        )
-        return output.logits[:, 1:], output.predicted_ious[:, 1:], output.tokens[:, 1:], output.object_scores
-
-    def _memorise(
-        self,
-        for_memory: Tensor,
-        logits: Tensor,
-        tokens: Tensor,
-        present: Tensor,
-        binarise: Tensor,
-        marked_empty: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        masks = torch.where(present[:, None, None], logits, MISS)
-        return self.network.memorise(for_memory, masks, binarise, marked_empty), self.network.point_to(tokens, present)
 
 
 def _padded(items: tuple[Any, ...], length: int, filler: Any) -> list[Any]:

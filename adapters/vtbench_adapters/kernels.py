@@ -4,7 +4,6 @@ On x86 CPUs in float32, matrix products go through oneDNN, which torch ships but
 compiling. It fuses the activation, and unlike torch's default BLAS it uses AVX-512 on AMD processors too.
 """
 
-import ctypes
 import platform
 from collections.abc import Callable
 from typing import Any, Literal
@@ -16,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from vtbench.plugins.runtime import Runtime
 from vtbench.support.errors import TrackerError
+from vtbench.support.machine import reuse_freed_memory
 
 Activation = Literal["none", "relu", "gelu"]
 
@@ -93,16 +93,7 @@ def for_inference(model: nn.Module, runtime: Runtime) -> None:
         if isinstance(module, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
             module.to(runtime.dtype)
     if not runtime.on_gpu:
-        _reuse_freed_memory()
-
-
-def _reuse_freed_memory() -> None:
-    """Have glibc keep large freed blocks. By default it returns them, and every frame faults their pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # From malloc.h.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 512 * 2**20)
-        mallopt(mmap_threshold, 32 * 2**20)
+        reuse_freed_memory()
 
 
 class SkipInitialisation(TorchFunctionMode):

@@ -247,3 +247,13 @@ def test_a_video_without_labels_is_tracked_shown_and_exported(cli):
         assert len(list(container.decode(video=0))) == FRAMES
     clip(folder="labelled/other")
     assert "protocol otb" in cli("run", "labelled", "--tracker", make.tracker("Bright")).out
+
+
+def test_palettes_that_swap_their_indices_are_refused():
+    masked_clip(MASKS["0/1"])
+    for number, box in enumerate(ROWS, 1):
+        red, green = (1, 2) if number < 4 else (2, 1)
+        image = Image.fromarray((make.mask(box) * red + make.mask((40, 34, 16, 10)) * green).astype(np.uint8))
+        image.putpalette([0, 0, 0, *((255, 0, 0, 0, 255, 0) if red == 1 else (0, 255, 0, 255, 0, 0))])
+        image.save(f"data/clip/masks/{number:04d}.png")
+    assert "0004.png: the index 1 has the colour (0, 255, 0)" in cause()

@@ -205,6 +205,11 @@ def test_what_a_crashed_tracker_has_started_ends_too(box_data):
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
+def test_a_pool_can_spawn_a_function_of_the_trackers_file(box_data):
+    load = "import multiprocessing as m; assert m.get_context('spawn').Pool(1).apply(seven) == 7"
+    assert make.run(write("def seven(): return 7\n" + PLAIN, load=load), box_data, timeout=10).failed.empty
+
+
 def test_a_new_host_does_not_start_in_another_trackers_folder(box_data):
     Path("elsewhere").mkdir()
     specs = [write(STAGED.replace("Mine", "Other"), "other.py", "Other", load="os.chdir('elsewhere')")]

@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import vtbench
 from tests import make
@@ -120,6 +122,59 @@ def test_a_script_that_the_tracker_starts_counts(box_data):
         make.run(MINE, box_data, sequence="a")
 
 
+NATIVE = "from safetensors.numpy import load_file; SHIFT = load_file(HERE / 'ck' / 'w.safetensors')['w'].item()"
+FORKED = "import multiprocessing as m; SHIFT = m.get_context('fork').Pool(1).apply(eval, ['__import__(\"late\").X'])"
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "late"),
+    [
+        ("ck/w.safetensors", NATIVE, ""),
+        ("params", "SHIFT = int((HERE / 'params').read_text()[4:])", ""),
+        ("late.py", "", FORKED),
+        ("late.py", "os.system(f'cd {HERE} && {sys.executable} -m late'); SHIFT = 0", ""),
+        (
+            "saved.json",
+            "text = (HERE / 'saved.json').read_text(); (HERE / 'saved.json').write_text(text); SHIFT = 0",
+            "",
+        ),
+    ],
+    ids=["by compiled code", "without a suffix", "in a forked process", "by a shell", "and saved as it was"],
+)
+def test_other_ways_to_use_a_file(box_data, name, top, late):
+    def save(value):
+        path = make.write(Path("project/code", name), f"X = {value}")
+        if path.suffix == ".safetensors":
+            save_file({"w": np.array([value])}, path)
+
+    make.write(Path("project/code/mine.py"), TRACKER.format(top=top, late=late))
+    save(1)
+    for _ in range(2):
+        make.run(MINE, box_data, sequence="a")
+    assert tracked() == 1
+    save(2)
+    with pytest.raises(vtbench.InputError, match=f"{name} has changed"):
+        make.run(MINE, box_data, sequence="a")
+
+
+def test_a_file_that_the_tracker_keeps_changing_makes_nothing_stale(box_data):
+    late = "SHIFT = 0; (HERE / 'count.json').write_text(str(COUNT + 1))"
+    make.write(
+        Path("project/code/mine.py"), TRACKER.format(top="COUNT = int((HERE / 'count.json').read_text())", late=late)
+    )
+    make.write(Path("project/code/count.json"), "0")
+    make.run(MINE, box_data, sequence="a")
+    assert (list(scores(make.run(MINE, box_data))), tracked()) == (["a", "b", "c"], 3)
+
+
+def test_another_trackers_results_on_other_frames_stay_as_they_are(box_data):
+    shutil.copytree(box_data, "dark")
+    make.save(make.picture((0, 0, 0, 0)), Path("dark/a/img/0003.png"))
+    make.run(make.tracker("Bright"), box_data)
+    summary = make.run("static", "dark").summary
+    assert (set(summary["dataset"]), summary["complete"].all()) == ({"otb", "otb [dark]"}, True)
+
+
 def test_data_that_only_seems_to_have_moved_is_another_dataset(box_data):
     shutil.copytree(box_data, "night")
     make.save(make.picture((0, 0, 0, 0)), Path("night/a/img/0003.png"))
@@ -177,7 +232,7 @@ def test_a_broken_import_fails_the_gate(box_data):
 @pytest.mark.parametrize("root", ["boxes", "other"])
 def test_one_changed_frame_makes_its_sequence_stale(box_data, root):
     project()
-    make.run([MINE, "static"], box_data)
+    make.run([MINE, "static"] if root == "boxes" else MINE, box_data)
     shutil.copytree(box_data, "other")
     frame = Path(root, "b/img/0003.png")
     stamp, size = frame.stat(), frame.stat().st_size
@@ -188,7 +243,9 @@ def test_one_changed_frame_makes_its_sequence_stale(box_data, root):
         make.run(MINE, root)
     tables = make.run(MINE, root, update=True)
     assert tracked() == 3 + 1
-    assert tables.failures[["tracker", "sequence"]].to_numpy().tolist() == [["static", "all/b"]]
+    assert tables.failures[["tracker", "sequence"]].to_numpy().tolist() == (
+        [["static", "all/b"]] if root == "boxes" else []
+    )
 
 
 @pytest.mark.parametrize("redo", ["update", "overwrite"])

@@ -87,7 +87,7 @@ def import_(
         if reader.saw_truth:
             say(f"{tracker} was reset from the truth after failures, so tables show it as an oracle.")
         settings = Settings(adapter=tracker, adapter_version="imported", oracle=reader.saw_truth)
-        label = label_for(folder, data, sequences, others=[])
+        label = label_for(folder, data, sequences, [tracker], others=[])
         manifest = Manifest.of(tracker, data, label, settings, code={})
         _store(folder, manifest, sequences, records, overwrite=overwrite, whole=not as_list(sequence))
         relist(folder, label, data)

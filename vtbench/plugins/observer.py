@@ -4,7 +4,6 @@ import os
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -14,14 +13,10 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from vtbench.plugins import user_code
 from vtbench.plugins.shared_state import SharedState
+from vtbench.plugins.used_files import UsedFiles
 from vtbench.plugins.user_code import is_users
 
-_CODE = (".py", ".pyx", ".so", ".pyd", ".dll", ".dylib", ".cu", ".cpp", ".sh")
-_SETTINGS = (".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".gin", ".prototxt")
-_WEIGHTS = (".pt", ".pth", ".ckpt", ".tar", ".bin", ".npy", ".npz", ".pkl", ".onnx", ".safetensors")
-_WRITING = os.O_WRONLY | os.O_RDWR
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "_frozen_importlib_external")
 
 _EVENTS = frozenset({"exec", "open", "import", "subprocess.Popen", "ctypes.dlopen", "os.system"})
@@ -31,13 +26,13 @@ _busy = threading.local()
 
 
 class Observer:
+    """While it is observing, what Python imports, runs and opens is put down to its tracker."""
+
     def __init__(self, folder: Path | None) -> None:
         """`folder` is that of the tracker's script, if it has one."""
         self.folder = folder
+        self.files = UsedFiles(folder)
         self.state = SharedState()
-        self._began = time.time()
-        self._digests: dict[Path, str] = {}
-        self._ignored: set[Path] = set()
 
     @contextmanager
     def observing(self) -> Iterator[None]:
@@ -49,56 +44,10 @@ class Observer:
         finally:
             _current = outer
 
-    def files(self) -> dict[Path, str]:
-        """The digest of each file, from when it was first used."""
-        return {path: digest for path, digest in sorted(self._digests.items()) if path not in self._ignored}
-
-    def digest(self, file: Path | str) -> str:
-        """Count a file among those used, and return its digest."""
-        path = _absolute(file)
-        if path not in self._digests:
-            self._digests[path] = user_code.ABSENT  # First, because reading the file leads here again.
-            self._digests[path] = user_code.digest(path)
-        return self._digests[path]
-
-    def ignore(self, file: Path | str) -> None:
-        self._ignored.add(_absolute(file))
-
-    def executed(self, file: str) -> None:
-        path = _absolute(file)
-        if is_users(file) and path.is_file() and not self._is_generated(path):
-            self.digest(path)
-
-    def opened(self, file: Path | str, *, writing: bool) -> None:
-        """Code, settings and weights count, also if they are looked for in vain. What the run writes does not."""
-        if not str(file).lower().endswith(_CODE + _SETTINGS + _WEIGHTS):
-            return
-        path = _absolute(file)
-        if writing:
-            self.ignore(path)
-        if path in self._ignored or not is_users(str(path)) or self._is_generated(path) or self._is_new(path):
-            return
-        self.digest(path)
-
-    def _is_generated(self, path: Path) -> bool:
-        """Whether a library has made it: it lies in a hidden cache or a compiler's, or is a new temporary file."""
-        own = self.folder or Path.cwd()
-        folders = set(path.parent.parts) - set(own.parts)
-        if any(name.startswith((".", "torchinductor_")) for name in folders):
-            return True
-        return path.is_relative_to(tempfile.gettempdir()) and not path.is_relative_to(own) and self._is_new(path)
-
-    def _is_new(self, path: Path) -> bool:
-        return path.is_file() and self._began < path.stat().st_mtime <= time.time()
-
 
 def current_folder() -> Path | None:
     """That of the user's tracker that is being called."""
     return _current.folder if _current else None
-
-
-def _absolute(file: Path | str) -> Path:
-    return Path(os.path.normpath(Path(file).absolute()))
 
 
 class FreshLoader(SourceFileLoader):
@@ -133,7 +82,7 @@ class _Finder:
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
             spec = spec or finder.find_spec(name, path, target)
         if folder and by_user and spec is None:  # An optional import, which counts once the file is there.
-            _current.digest(folder / f"{name}.py")
+            _current.files.add(folder / f"{name}.py")
         if spec and spec.origin and type(spec.loader) is SourceFileLoader and is_users(spec.origin):
             spec.loader = FreshLoader(name, spec.origin)
         return spec
@@ -158,21 +107,26 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _observe(observer: Observer, event: str, arguments: tuple[Any, ...]) -> None:
     """The events and their arguments are those of https://docs.python.org/3/library/audit_events.html."""
+    files = observer.files
     if event == "exec":
-        observer.executed(getattr(arguments[0], "co_filename", "<none>"))
+        file = getattr(arguments[0], "co_filename", "<none>")
+        files.executed(file)
+        if is_users(file):
+            files.named_in(arguments[0])
     elif event == "open":
         if not isinstance(arguments[0], int):
-            observer.opened(os.fsdecode(arguments[0]), writing=bool(arguments[2] & _WRITING))
+            file, flags = os.fsdecode(arguments[0]), arguments[2]
+            if not flags & (os.O_WRONLY | os.O_TRUNC):
+                files.read(file)
+            if flags & (os.O_WRONLY | os.O_RDWR):
+                files.opened_to_write(file)
     else:
         # A compiled library that is being loaded, or the words of a command that is being started.
         named = arguments[1] if event in ("import", "subprocess.Popen") else arguments[0]
         items = named if isinstance(named, list | tuple) else [named]
         texts = [os.fsdecode(item) for item in items if isinstance(item, str | bytes | os.PathLike)]
         directory = Path(os.fsdecode(arguments[2] or ".")) if event == "subprocess.Popen" else Path()
-        for word in {*texts, *" ".join(texts).split()}:
-            # Longer words are no file names, and upset `stat`.
-            if word.endswith(_CODE) and len(word) < 255 and (directory / word).is_file():
-                observer.opened(directory / word, writing=False)
+        files.started([*texts, *" ".join(texts).split()], directory)
 
 
 @cache

@@ -20,14 +20,28 @@ Code = dict[str, str]
 
 ABSENT = ""
 """The digest of a file that does not exist."""
+WRITTEN = "written"
+"""Stands for the digest of a file that the tracker changes itself, and that is therefore not compared."""
 ADAPTERS = "vtbench_adapters"
 """The package of the built-in trackers."""
+_LARGE_BYTES = 2**20
 _IMPORT = "import:"
 _VTBENCH = ("vtbench", ADAPTERS, "vtbench_datasets")
 
 
 def digest(path: Path) -> str:
-    return sha256(path)[:16] if path.is_file() else ABSENT
+    return file_hash(path)[:16] if path.is_file() else ABSENT
+
+
+def file_hash(path: Path) -> str:
+    """A large file is read again only if it has been touched."""
+    status = path.stat()
+    return _hash_at(path, status.st_ctime_ns, status.st_size) if status.st_size > _LARGE_BYTES else sha256(path)
+
+
+@cache
+def _hash_at(path: Path, *_stamp: int) -> str:
+    return sha256(path)
 
 
 @cache
@@ -142,6 +156,10 @@ def import_key(name: str, file: str, path: tuple[str, ...] | None = None) -> str
     return key if found and found.resolve() == Path(file).resolve() else None
 
 
+def names_a_library(name: str) -> bool:
+    return any(not is_users(place) for place in _locations(name)) or name in sys.stdlib_module_names
+
+
 def is_importable(name: str, place: str, path: tuple[str, ...]) -> bool:
     """Whether a module's name leads to its file, or to its folder if it has no file, on the import `path`."""
     if Path(place).suffix:
@@ -172,4 +190,6 @@ def code_today(keys: set[str], home: Path) -> Code:
 
 def changed_files(old: Code, new: Code) -> list[str]:
     """The names of the files of `old` that are not the same in `new`."""
-    return [key.removeprefix(_IMPORT) for key in old if old[key] != new.get(key)]
+    return [
+        key.removeprefix(_IMPORT) for key in old if new.get(key) != old[key] and WRITTEN not in (old[key], new.get(key))
+    ]

@@ -19,9 +19,6 @@ from vtbench.plugins import user_code
 from vtbench.plugins.observer import FreshLoader, Observer
 from vtbench.plugins.user_code import Code, file_of, is_users
 
-_SCRIPT_MODULE = "vtbench_tracker_file"
-"""The name under which a tracker's own file is imported."""
-
 
 class Workspace:
     def __init__(self, place: Path | str) -> None:
@@ -39,6 +36,7 @@ class Workspace:
         self._directory = Path.cwd()
         self._arguments = [str(place)]
         self._inside = False
+        self._module_name = _module_name(self._script) if self._script else ""
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -67,6 +65,14 @@ class Workspace:
                 self._directory = Path.cwd()
             finally:
                 os.chdir(directory)
+
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        self.observer.files.setting_up = True
+        try:
+            yield
+        finally:
+            self.observer.files.setting_up = False
 
     def _owns(self, name: str, module: ModuleType) -> bool:
         """Whether the module is a user's that lies beside the script, or that others would not find by its name.
@@ -97,14 +103,14 @@ class Workspace:
     def import_script(self) -> ModuleType:
         """The tracker's file as a module. It is run once."""
         if not self.imported:
-            loader = FreshLoader(_SCRIPT_MODULE, str(self._script))
-            module = module_from_spec(cast(ModuleSpec, spec_from_loader(_SCRIPT_MODULE, loader)))
+            loader = FreshLoader(self._module_name, str(self._script))
+            module = module_from_spec(cast(ModuleSpec, spec_from_loader(self._module_name, loader)))
             with self.entered():
-                sys.modules[_SCRIPT_MODULE] = module
+                sys.modules[self._module_name] = module
                 loader.exec_module(module)
             files = [Path(file) for file in map(file_of, self._modules.values()) if file]
-            self.imported = sorted(self.observer.digest(file) for file in files)
-        return self._modules[_SCRIPT_MODULE]
+            self.imported = sorted(self.observer.files.add(file) for file in files)
+        return self._modules[self._module_name]
 
     def _common_modules(self) -> dict[str, ModuleType]:
         """The user's modules that all trackers of this process share, such as those of an editable install."""
@@ -126,14 +132,21 @@ class Workspace:
         keys = {}
         for name, module in self._common_modules().items():
             file = Path(str(file_of(module)))
-            self.observer.executed(str(file))
+            self.observer.files.executed(str(file))
             keys[file] = user_code.import_key(name, str(file), self._common_path)
-        used = self.observer.files()
+        used = self.observer.files.digests()
         return {keys.get(file) or user_code.path_key(file, self.home): digest for file, digest in used.items()}
 
 
 def within(workspace: Workspace | None) -> AbstractContextManager[None]:
     return workspace.entered() if workspace else nullcontext()
+
+
+def _module_name(script: Path) -> str:
+    """Its own, by which the processes that it spawns can import it, unless that would hide another module."""
+    name = script.stem
+    is_free = name.isidentifier() and name not in sys.modules and not user_code.names_a_library(name)
+    return name if is_free else "vtbench_tracker_file"
 
 
 def _places(module: ModuleType) -> list[Path]:

@@ -80,6 +80,8 @@ class Ledger:
         if record is None:
             return False
         reason = other_data(record.info, sequence, frames, writer.manifest.root) or self._other_starts(record)
+        if reason and record.info.source.root != writer.manifest.root:
+            reason += f", and that result was made in another data folder, {record.info.source.root}"
         if reason:
             writer.expect_replacement(record.info, reason)
         if reason := reason or writer.other_version(record.info):

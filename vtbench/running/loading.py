@@ -4,17 +4,14 @@ import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from vtbench.io.reading import sha256
 from vtbench.plugins.options import Spec
 from vtbench.plugins.registry import Origin
 from vtbench.plugins.runtime import Runtime
 from vtbench.plugins.tracker import BaseTracker, Tracker
+from vtbench.plugins.user_code import file_hash
 from vtbench.plugins.workspace import Workspace, within
 from vtbench.running.plan import LOADING_TIMEOUTS, Setup, Variant
 from vtbench.running.runners import LocalRunner, is_offline
@@ -42,7 +39,10 @@ class Loader:
     def _loading(self, spec: Spec) -> Iterator[Workspace | None]:
         """The built-in trackers may take as long as their downloads do."""
         workspace = self.workspace(spec)
-        with watched(spec.name, LOADING_TIMEOUTS * self.setup.timeout if workspace else np.inf):
+        if workspace is None:
+            yield None
+            return
+        with watched(spec.name, LOADING_TIMEOUTS * self.setup.timeout), workspace.setting_up():
             yield workspace
 
     def load_class(self, spec: Spec) -> type[BaseTracker]:
@@ -70,10 +70,13 @@ class Loader:
         version = str(tracker.version)
         if workspace:
             for path in weights:
-                workspace.observer.ignore(path)
+                workspace.observer.files.ignore(path)
+            for value in dict(tracker.options).values():
+                if isinstance(value, str | Path):
+                    workspace.observer.files.named(str(value), workspace.home)
             if workspace.imported:
                 version += f"+{_joined(workspace.imported)[:16]}"
-        hashes = [_hash(path, path.stat().st_ctime_ns, path.stat().st_size) for path in weights]
+        hashes = [file_hash(path) for path in weights]
         settings = Settings(
             adapter=tracker.name,
             adapter_version=version,
@@ -115,8 +118,3 @@ class Loader:
 
 def _joined(hashes: list[str]) -> str:
     return hashes[0] if len(hashes) == 1 else hashlib.sha256(" ".join(hashes).encode()).hexdigest()
-
-
-@cache
-def _hash(path: Path, *_stamp: int) -> str:
-    return sha256(path)

@@ -17,17 +17,12 @@ from vtbench.running.serving import SAFE_PATH, is_wrong_call
 from vtbench.running.worker import Worker
 from vtbench.support.machine import cores
 
-_MALLOC = {"MALLOC_MMAP_THRESHOLD_": 32 * 2**20, "MALLOC_TRIM_THRESHOLD_": 64 * 2**20}
-"""The limits to which glibc raises these by itself in time. Below them, it hands each frame's memory back to the system
-and faults it in again, which doubles the cost of decoding 1080p."""
-
 
 def start_process(served: type, setup: Setup, threads: int | None = None) -> Child | InProcess:
     """A new Python that, unlike those of `multiprocessing`, does not run the caller's script again."""
     if setup.debug:
         return InProcess(partial(served, setup))
     environment = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), SAFE_PATH: "1"}
-    environment |= {name: os.environ.get(name, str(size)) for name, size in _MALLOC.items()}
     if threads:
         environment["OMP_NUM_THREADS"] = str(threads)
     return Child(partial(served, setup), get_context("loky"), env=environment)

@@ -23,6 +23,7 @@ import psutil
 from vtbench.running import watchdog
 from vtbench.running.faults import Fault
 from vtbench.support.errors import InputError, PluginError, TrackerError
+from vtbench.support.machine import reuse_freed_memory
 
 ITEM, RESULT, ERROR = "item", "result", "error"
 """The kinds of replies."""
@@ -63,6 +64,7 @@ def is_wrong_call(error: BaseException) -> bool:
 
 def _settle(scratch: Path, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command, which then ends this process.
+    reuse_freed_memory()
     np.random.seed()  # A forked process would draw the same numbers as its siblings.
     os.environ.pop(SAFE_PATH, None)
     multiprocessing.set_start_method(None, force=True)  # A tracker's own pools start as they do in its script.

@@ -50,20 +50,20 @@ WITHIN_A_FIFTH = Metric(
 MEAN_IOU = Metric("iou", "mIoU", "box_iou")
 
 
-class Fmox(Protocol):
+class FmoxProtocol(Protocol):
     """Box IoU and Dice on each annotated frame after the prompt, against its last box. A miss scores 0."""
 
     metrics = (MEAN_IOU, Metric("dice", "mDice", "box_dice"))
 
 
-class FmoxBest(Protocol):
+class FmoxBestProtocol(Protocol):
     """As fmox, but against the best-fitting box of a frame that has several."""
 
     metrics = (Metric("iou", "mIoU", "best_iou"), Metric("dice", "mDice", "best_dice"))
     overlap = "best_iou"
 
 
-class TrajectoryIou(Protocol):
+class TrajectoryIouProtocol(Protocol):
     """Trajectory IoU of discs along the box centres, on every annotated frame, as the FMOX repository has it."""
 
     metrics = (Metric("tiou", "TIoU", "trajectory_iou"),)
@@ -71,14 +71,14 @@ class TrajectoryIou(Protocol):
     first = "counted"
 
 
-class Vcod(Protocol):
+class VcodProtocol(Protocol):
     """Six mask metrics on each annotated frame after the prompt. Frames with an empty true mask are left out."""
 
     metrics = _camouflage("")
     overlap = "iou"
 
 
-class SltNet(Protocol):
+class SltNetProtocol(Protocol):
     """SLT-Net's script: a zero for the first frame, means over 256 thresholds, no last two frames on MoCA-Mask."""
 
     metrics = _camouflage("_256")
@@ -87,7 +87,7 @@ class SltNet(Protocol):
     last_by_dataset: ClassVar[Mapping[str, int]] = {"moca-mask": 2}
 
 
-class Davis(Protocol):
+class DavisProtocol(Protocol):
     """Region J and boundary F for each object, without its first and the last frame. Both empty scores 1."""
 
     metrics = (Metric("jf", "J&F", "jf"), Metric("j", "J", "j"), Metric("f", "F", "f"))
@@ -96,7 +96,7 @@ class Davis(Protocol):
     last = 1
 
 
-class Otb(Protocol):
+class OtbProtocol(Protocol):
     """Success AUC over 21 thresholds, precision at 20 px and mean IoU. The first frame counts as the truth."""
 
     metrics = (AUC, WITHIN_20_PIXELS, MEAN_IOU)
@@ -105,7 +105,7 @@ class Otb(Protocol):
     curves = (SUCCESS, PRECISION)
 
 
-class Lasot(Protocol):
+class LasotProtocol(Protocol):
     """As otb, with normalised precision at 0.2. A frame without the target counts as a failure."""
 
     metrics = (AUC, WITHIN_20_PIXELS, WITHIN_A_FIFTH, MEAN_IOU)
@@ -114,7 +114,7 @@ class Lasot(Protocol):
     curves = (SUCCESS, PRECISION, NORMALISED_PRECISION)
 
 
-class Got10k(Protocol):
+class Got10kProtocol(Protocol):
     """Average overlap and success rates of boxes clipped to the image, over all visible frames pooled."""
 
     metrics = (
@@ -127,7 +127,7 @@ class Got10k(Protocol):
     curves = (replace(SUCCESS, column="clipped_iou", thresholds=np.linspace(0, 1, 101)),)
 
 
-class Vot(Protocol):
+class VotProtocol(Protocol):
     """Quality, accuracy and robustness on rasterised regions. The first frame scores 0, and both empty 1."""
 
     metrics = (

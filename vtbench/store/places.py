@@ -15,11 +15,17 @@ from vtbench.support.errors import InputError
 
 
 def label_for(
-    run: Path, dataset: Dataset, sequences: list[Sequence], others: list[Dataset], planned_by: str | None = None
+    run: Path,
+    dataset: Dataset,
+    sequences: list[Sequence],
+    trackers: list[str],
+    others: list[Dataset],
+    planned_by: str | None = None,
 ) -> str:
     """The label of the dataset's results in the run folder: `folder`, or `folder [test]` if that is other data's.
 
-    `others` are the further datasets of the same call, which are never taken for this one. Results whose starts a
+    `sequences` and `trackers` are those of the call. `others` are its further datasets,
+    which are never taken for this one. Results whose starts a
     protocol has planned are kept apart too, as in `vot (anchors)`.
     """
     root, listed = Source.root_of(dataset), {entry.key for entry in dataset.entries}
@@ -33,7 +39,7 @@ def label_for(
     for label, stored_root in roots.items():
         own = [(folder, manifest) for folder, manifest in stored if manifest.dataset == label]
         has_all = all(listed.issuperset(manifest.sequences) for _, manifest in own)
-        if has_all and stored_root not in rivals and _has_moved([folder for folder, _ in own], dataset, sequences):
+        if has_all and stored_root not in rivals and _has_moved(own, dataset, sequences, trackers):
             return label
     return next(label for label in _labels(base, root, rivals) if label not in roots)
 
@@ -65,23 +71,26 @@ def _root(folder: TrackerFolder, manifest: Manifest) -> str:
     return next((info.source.root for info in map(_info, folder.files()) if info), "")
 
 
-def _has_moved(folders: list[TrackerFolder], dataset: Dataset, selected: list[Sequence]) -> bool:
+def _has_moved(
+    stored: list[tuple[TrackerFolder, Manifest]], dataset: Dataset, selected: list[Sequence], trackers: list[str]
+) -> bool:
     """Whether the folders' results, which were made at another path, are of this dataset.
 
     They are not if none has its labels, or if some that the call does not select, and so cannot redo, do not fit it.
     """
     chosen, same_labels = {sequence.key for sequence in selected}, []
     for entry in dataset.select([]):
-        infos = [info for folder in folders if (info := _info(folder.file(entry.key)))]
+        infos = {manifest.tracker: info for folder, manifest in stored if (info := _info(folder.file(entry.key)))}
         if not infos:
             continue
         try:
             sequence = dataset.read(entry)
         except InputError:
             return False
-        same_labels += [info.annotations == sequence.digest for info in infos]
+        same_labels += [info.annotations == sequence.digest for info in infos.values()]
         frames = FramesToday(sequence.frames)
-        if entry.key not in chosen and not all(_fits(info, sequence, frames) for info in infos):
+        left_alone = [info for tracker, info in infos.items() if entry.key not in chosen or tracker not in trackers]
+        if not all(_fits(info, sequence, frames) for info in left_alone):
             return False
     return any(same_labels) or not same_labels
 

@@ -1,5 +1,6 @@
 """The processor and the memory of this machine."""
 
+import ctypes
 import platform
 import re
 import sys
@@ -29,3 +30,12 @@ def peak_host_bytes() -> int:
         return 1024 * kibibytes
     memory = psutil.Process().memory_info()
     return getattr(memory, "peak_wset", memory.rss)
+
+
+def reuse_freed_memory() -> None:
+    """Have glibc keep large freed blocks. By default it returns them, and every frame faults their pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # From malloc.h.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 512 * 2**20)
+        mallopt(mmap_threshold, 32 * 2**20)

@@ -113,7 +113,7 @@ def run(
         checks.check_debugging(setup, timeout=timeout, ray=ray)
     checks.check_seed(seed=seed, jitter=jitter)
     shared_options = specs.shared_options(model=model, image_size=image_size)
-    request = steps.Request(
+    request = steps.RunRequest(
         setup=setup,
         redo=checks.what_to_redo(update=update, overwrite=overwrite),
         trackers=specs.tracker_specs(tracker, shared_options),

@@ -12,7 +12,10 @@ from vtbench.support.errors import InputError
 
 
 def parse_specs(plugins: Plugins) -> list[Spec]:
-    return [Spec.parse(item) if isinstance(item, str) else item for item in as_list(plugins)]
+    items: list[Any] = [plugins] if isinstance(plugins, type) else as_list(plugins)
+    if odd := [item for item in items if not isinstance(item, str | Spec)]:
+        raise InputError(f"{odd[0]!r} is no name; write a tracker as NAME or as 'file.py:Class'")
+    return [Spec.parse(item) if isinstance(item, str) else item for item in items]
 
 
 def shared_options(*, model: str | None, image_size: int | None) -> dict[str, Any]:

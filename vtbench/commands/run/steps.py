@@ -28,7 +28,7 @@ from vtbench.support.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class RunRequest:
     """What `vtbench.run` has made of its arguments, which it describes."""
 
     setup: Setup
@@ -58,13 +58,13 @@ class FailedRow(NamedTuple):
     cause: str
 
 
-def carry_out(request: Request, clock: RunClock, *, write_report: bool, echo: bool) -> Tables:
+def carry_out(request: RunRequest, clock: RunClock, *, write_report: bool, echo: bool) -> Tables:
     with named_protocol(request.protocol) as protocol:
         ledgers, failed = _track(request, protocol, clock)
         return _conclude(request, protocol, ledgers, failed, write_report=write_report, echo=echo)
 
 
-def _track(request: Request, protocol: Protocol | None, clock: RunClock) -> tuple[list[Ledger], list[FailedRow]]:
+def _track(request: RunRequest, protocol: Protocol | None, clock: RunClock) -> tuple[list[Ledger], list[FailedRow]]:
     debug = request.setup.debug
     with ExitStack() as stack:
         datasets = stack.enter_context(open_datasets(request.datasets, request.roots))
@@ -91,7 +91,7 @@ def _track(request: Request, protocol: Protocol | None, clock: RunClock) -> tupl
 
 
 def _conclude(
-    request: Request,
+    request: RunRequest,
     protocol: Protocol | None,
     ledgers: list[Ledger],
     failed: list[FailedRow],
@@ -114,7 +114,7 @@ def _conclude(
     return Tables(Tables.joined(reports), failed=pd.DataFrame(failed, columns=list(FailedRow._fields)))
 
 
-def _leave_out(request: Request, faults: dict[str, Fault], inputs: list[Input], *, stop: bool) -> list[FailedRow]:
+def _leave_out(request: RunRequest, faults: dict[str, Fault], inputs: list[Input], *, stop: bool) -> list[FailedRow]:
     """Deal with the trackers that cannot be imported. With `stop`, they end the run."""
     for name, fault in faults.items():
         for source in inputs:
@@ -128,13 +128,13 @@ def _leave_out(request: Request, faults: dict[str, Fault], inputs: list[Input], 
 
 
 def _locked_ledger(
-    request: Request, source: Input, inputs: list[Input], variants: list[Variant], stack: ExitStack
+    request: RunRequest, source: Input, inputs: list[Input], variants: list[Variant], stack: ExitStack
 ) -> Ledger:
     """The ledger of one dataset. A second run of the same work is refused until `stack` is closed."""
     folder = request.folder_for(source)
     others = [other.dataset for other in inputs if other is not source]
-    label = label_for(folder, source.dataset, source.sequences, others, source.planned_by)
     trackers = sorted(variant.label for variant in variants)
+    label = label_for(folder, source.dataset, source.sequences, trackers, others, source.planned_by)
     work = repr((label, trackers, [sequence.key for sequence in source.sequences]))
     lock_name = hashlib.sha256(work.encode(errors="replace")).hexdigest()[:16]
     stack.enter_context(locked(folder, lock_name, timeout=0))

@@ -38,6 +38,8 @@ class MaskImage:
     is_exact: bool
     """Whether they are object ids in DAVIS's palette, which needs no second look."""
     is_jpeg: bool
+    palette: np.ndarray | None
+    """Shape (256, 3), if the file has one."""
 
     def region(self, pixels: np.ndarray) -> Region:
         """From a bool array of the crop's shape."""
@@ -87,6 +89,7 @@ def read_mask_image(path: Path) -> MaskImage:
         has_palette=has_palette,
         is_exact=is_exact,
         is_jpeg=is_jpeg,
+        palette=palette,
     )
 
 

@@ -50,7 +50,9 @@ def _survey(path: Path) -> _Survey:
         patches = {label_of(value): Patch.of(image.region(image.values == value)) for value in values}
         if VOID in values and len(values) > 1:
             contact = measure_white_contact(image)
-    return _Survey(image.size, Labels(path, image.has_palette, patches, contact), edges)
+    palette = image.palette
+    colours = {} if palette is None else {value: tuple(palette[value].tolist()) for value in values}
+    return _Survey(image.size, Labels(path, image.has_palette, patches, contact, colours), edges)
 
 
 class MaskSequence:

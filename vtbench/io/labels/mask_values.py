@@ -54,6 +54,8 @@ class Labels:
     patches: dict[int, Patch]
     white_contact: Counter[str]
     """See `measure_white_contact`."""
+    colours: dict[int, tuple[int, ...]]
+    """What the palette, if there is one, shows for each value."""
 
 
 def measure_white_contact(image: MaskImage) -> Counter[str]:
@@ -113,7 +115,21 @@ def ids_of_values(files: list[Labels]) -> dict[int, int]:
         _check_not_stray(files, value)
         _check_not_background(files, value)
     _check_no_change_of_value(files, set(ids))
+    _check_same_indices(files)
     return ids
+
+
+def _check_same_indices(files: list[Labels]) -> None:
+    """A palette that is made for each file keeps an object's colour, but may give it another index."""
+    first_colours: dict[int, tuple[int, ...]] = {}
+    for file in files:
+        for index, colour in file.colours.items():
+            first_colour = first_colours.setdefault(index, colour)
+            if colour != first_colour and colour in first_colours.values():
+                raise InputError(
+                    f"{file.path}: the index {index} has the colour {colour}, which is another index's in the masks "
+                    "before it. Save all masks with one palette, or as RGB"
+                )
 
 
 def _ids_of_any_depth(values: set[int]) -> dict[int, int]:

@@ -30,6 +30,23 @@ def test_a_run_of_format_version_1_opens_whole():
     assert list(again.sequences["jf"]) == pytest.approx(list(expected.query("tracker == 'static'")["jf"]))
 
 
+def test_a_run_of_format_version_2_opens_whole():
+    stored = VERSION_1.with_name("version-2")
+    shutil.copytree(stored / "run", "run")
+    expected = pd.read_csv(stored / "sequences.csv")
+    pd.testing.assert_frame_equal(vtbench.report("run").sequences[list(expected)], expected, check_dtype=False)
+    assert vtbench.compare(stored / "baseline.json", "run", max_drop=0).failed.empty
+
+
+def test_results_of_format_version_1_are_stale_where_their_frames_are_unknown():
+    shutil.copytree(VERSION_1 / "run", "run")
+    data = make.mask_dataset(Path("data"))
+    with pytest.raises(vtbench.InputError, match=r"the frames of . may have changed"):
+        make.run("static", data, "davis")
+    tables = make.run("static", data, "davis", update=True)
+    assert tables.sequences["tracker"].nunique() == 2
+
+
 def test_a_newer_format_is_refused():
     shutil.copytree(VERSION_1 / "run", "run")
     path = Path("run/predictions/davis/static/manifest.json")

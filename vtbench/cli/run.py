@@ -11,7 +11,7 @@ from vtbench.cli.outcome import exit_if_any
 from vtbench.cli.parameters import DATASET_NAMES, PROTOCOL_NAMES, TRACKER_NAMES
 from vtbench.cli.strict import given_names
 from vtbench.commands.common import PathLike, flag
-from vtbench.commands.run.api import Boxes, Globs, Plugins, Roots
+from vtbench.commands.run.arguments import Boxes, Globs, Plugins, Roots
 from vtbench.commands.run.options import RunOption, run_options
 from vtbench.support.errors import InputError
 

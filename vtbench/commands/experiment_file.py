@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 from vtbench.commands.common import PathLike
-from vtbench.commands.run.api import Boxes, Globs, Plugins, Roots
+from vtbench.commands.run.arguments import Boxes, Globs, Plugins, Roots
 from vtbench.commands.run.options import run_options
 from vtbench.io.reading import read_text, validate
 from vtbench.plugins.options import Spec

@@ -3,22 +3,13 @@
 `--help` imports this module, so whatever is heavy is imported inside the function.
 """
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Union
+from typing import TYPE_CHECKING
 
 from vtbench.commands.common import PathLike, as_list
+from vtbench.commands.run.arguments import Boxes, Globs, Plugins, Roots
 
 if TYPE_CHECKING:
-    from vtbench.plugins.options import Spec
     from vtbench.reporting.tables import Tables
-
-Plugins = Union[str, "Spec", Iterable[Union[str, "Spec"]]]
-"""One tracker or dataset, or several."""
-Roots = PathLike | Iterable[PathLike | None] | None
-"""One folder, or one for each dataset. None stands for a dataset's default place."""
-Globs = str | Iterable[str] | None
-Boxes = str | Iterable[float] | Iterable[str | Iterable[float]] | None
-"""One box or several, each as text or as four numbers."""
 
 
 def run(

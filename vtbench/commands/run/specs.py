@@ -3,7 +3,7 @@
 from typing import Any
 
 from vtbench.commands.common import as_list
-from vtbench.commands.run.api import Boxes, Plugins
+from vtbench.commands.run.arguments import Boxes, Plugins
 from vtbench.plugins.options import Spec
 from vtbench.plugins.registry import Origin
 from vtbench.running.loading import Loader

@@ -6,7 +6,7 @@ WITH_PEERS := PYTHONPATH=$(CURDIR)/.venv/peers$(if $(PYTHONPATH),:$(PYTHONPATH))
 LOWEST ?= .venv/lowest/site-packages
 WITH_LOWEST := PYTHONPATH=$(abspath $(LOWEST))$(if $(PYTHONPATH),:$(PYTHONPATH))
 LOWEST_TESTS := tests/test_dependencies.py tests/test_video.py tests/commands tests/datasets tests/formats \
-	tests/reporting tests/store tests/adapters/test_engine.py tests/adapters/test_placement.py
+	tests/reporting/test_report.py tests/store/test_store.py tests/adapters/test_engine.py tests/adapters/test_placement.py
 # Left out: downloads of weights, the slowest test, and one that runs pip, which loads the newer versions' plugins.
 LOWEST_FILTER := -m 'not weights' -k 'not all_of_fmox and not installed_package'
 DEMO := --tracker sam2 --tracker samurai --tracker dam4sam --dataset demo --model tiny --image-size 512

@@ -158,7 +158,7 @@ def main(scratch: Path, size: int, wanted: list[str]) -> None:
                 f"{long / 1e9:.2f} GB, so {peak / 1e9:.1f} on {PROJECTED}; vtbench {ours.peak_host_bytes / 1e9:.2f} "
                 f"and {ours_longer.peak_host_bytes / 1e9:.2f} GB, {ours_longer.peak_host_bytes / peak:.2f} of that."
             )
-    head = ["case", "stock s", "vtbench s", "ratio", "mask IoU", "stock GB", "vtbench GB", "share of rate"]
+    head = ["case", "stock s", "vtbench s", "ratio", "mask IoU", "stock GB", "vtbench GB", "share of peak FLOP/s"]
     print(Display("cpu", f"Seconds a frame at {size} px", head, rows, notes).markdown())
 
 

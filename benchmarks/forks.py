@@ -11,8 +11,8 @@ from vtbench.reporting.tables import Display, Number
 FRAMES = 16
 CASES = {
     "sam2": ["sam2:"],
-    "sam2long, whose pathways never part": ["sam2long:certainty=0,"],
-    "sam2long, whose pathways part on every frame": ["sam2long:certainty=99,"],
+    "sam2long, certain on every frame": ["sam2long:certainty=0,"],
+    "sam2long, uncertain on every frame": ["sam2long:certainty=99,"],
     "five variants of samurai that choose alike": [f"samurai:motion_weight=0.{n}," for n in range(1, 6)],
 }
 

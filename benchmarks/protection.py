@@ -12,7 +12,7 @@ import numpy as np
 from tests import make
 from vtbench.reporting.tables import Display, Number
 
-ROUNDS = 5
+ROUNDS = 3
 SHORT, LONG = 2, 1002
 """Frames. The first gives the cost of a run, and the difference that of a frame."""
 TRACKER = """

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from vtbench.commands.run.checks import check_setup
 from vtbench.plugins.options import Spec
 from vtbench.plugins.registry import Origin
 from vtbench.reporting.tables import Display, Tables
@@ -32,12 +33,10 @@ def check_tracker(
     """
     spec = Spec.parse(name)
     Origin.of(spec.name)
-    if timeout is None:
-        timeout = TIMEOUT
-    if not timeout > 0:
-        raise InputError(f"--timeout is in seconds, and must be above 0, not {timeout}")
+    setup = Setup(device=device, precision=precision, timeout=TIMEOUT if timeout is None else timeout)
+    check_setup(setup)
     rows = []
-    process = start_process(Trials, Setup(device=device, precision=precision, timeout=timeout))
+    process = start_process(Trials, setup)
     try:
         try:
             label = process.call("load", spec)

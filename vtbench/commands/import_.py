@@ -98,11 +98,11 @@ def _store(
     run: Path, manifest: Manifest, sequences: list[Sequence], records: list[Record], *, overwrite: bool, whole: bool
 ) -> None:
     """Results can be imported in parts. But if a `whole` source differs from what is there, it is a new version."""
-    update = ResultWriter.of(run, manifest, home=None)
-    stored = update.folder.intact_manifest()
-    conflicts = stored.settings.differences(manifest.settings) if stored and update.folder.files() else []
+    writer = ResultWriter.of(run, manifest, home=None)
+    stored = writer.folder.intact_manifest()
+    conflicts = stored.settings.differences(manifest.settings) if stored and writer.folder.files() else []
     for sequence, record in zip(sequences, records, strict=True):
-        old = update.stored(sequence)
+        old = writer.stored(sequence)
         if old and (old.info.annotations, old.info.length) != (record.info.annotations, record.info.length):
             conflicts.append(f"the annotations of {sequence.name} have changed")
         elif old and not _same(old, record):
@@ -117,7 +117,7 @@ def _store(
         manifest.code = {_BATCH: stored.code[_BATCH]}
     for record in records:
         record.info.fingerprint, record.info.code = manifest.settings.fingerprint, manifest.code or None
-        update.store(record)
+        writer.store(record)
 
 
 def _sequences(data: Dataset, patterns: list[str], reader: ResultReader, source: Path) -> list[Sequence]:

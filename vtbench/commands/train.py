@@ -8,7 +8,7 @@ from typing import Any
 from vtbench.commands.common import PathLike, as_list
 from vtbench.commands.run.specs import parse_specs
 from vtbench.data.sequence import Sequence
-from vtbench.plugins.dataset import Dataset, matches
+from vtbench.plugins.dataset import Dataset, any_matches, matches
 from vtbench.plugins.options import Spec
 from vtbench.plugins.registry import open_dataset, plugin
 from vtbench.plugins.runtime import Runtime
@@ -106,7 +106,7 @@ def _sequences(datasets: list[Dataset], *, wanted: list[str], held_out: list[str
     unmatched = {*wanted, *held_out}
     for dataset in datasets:
         on_disk = dataset.select([])
-        patterns = [p for p in wanted + held_out if any(matches(entry.subset, entry.name, [p]) for entry in on_disk)]
+        patterns = [p for p in wanted + held_out if any_matches(on_disk, p)]
         unmatched -= set(patterns)
         if patterns or not wanted:
             sequences += trackable(dataset, patterns if wanted else [], allow_partial=False)

@@ -99,7 +99,7 @@ class Dataset(Plugin, ABC):
         """The sequences on disk whose name, or `subset/name`, matches a glob in any letter case. All without one."""
         entries = [entry for entry in self.entries if entry.location is not None]
         for pattern in patterns:
-            if not any(matches(entry.subset, entry.name, [pattern]) for entry in entries):
+            if not any_matches(entries, pattern):
                 names = ", ".join(entry.name for entry in entries[:50])
                 raise InputError(f"no sequence of {self.label} on disk matches {pattern!r}; there are: {names}")
         return [entry for entry in entries if not patterns or matches(entry.subset, entry.name, patterns)]
@@ -115,6 +115,10 @@ class Dataset(Plugin, ABC):
 def matches(subset: str, name: str, patterns: list[str]) -> bool:
     texts = name.casefold(), sequence_key(subset, name).casefold()
     return any(text == p.casefold() or fnmatchcase(text, p.casefold()) for text in texts for p in patterns)
+
+
+def any_matches(entries: list[Entry], pattern: str) -> bool:
+    return any(matches(entry.subset, entry.name, [pattern]) for entry in entries)
 
 
 def default_root(name: str) -> Path:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vtbench.data.sequence import Sequence
-from vtbench.plugins.dataset import Dataset, matches
+from vtbench.plugins.dataset import Dataset, any_matches
 from vtbench.plugins.options import Spec
 from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.registry import open_dataset, plugin
@@ -93,7 +93,7 @@ def read_inputs(
     allow_partial: bool,
 ) -> list[Input]:
     """Each of the `patterns` must match in one dataset at least. `prompts` has the options of `Prompting`."""
-    fitting = [[pattern for pattern in patterns if _has(dataset, pattern)] for dataset in datasets]
+    fitting = [[pattern for pattern in patterns if any_matches(dataset.select([]), pattern)] for dataset in datasets]
     if unmatched := [pattern for pattern in patterns if not any(pattern in own for own in fitting)]:
         datasets[0].select(unmatched)  # Raises, and names the sequences that there are.
     inputs = []
@@ -109,10 +109,6 @@ def read_inputs(
         inputs.append(Input(dataset, sequences, prompting, chosen, starts))
         _check(inputs[-1])
     return inputs
-
-
-def _has(dataset: Dataset, pattern: str) -> bool:
-    return any(matches(entry.subset, entry.name, [pattern]) for entry in dataset.select([]))
 
 
 def _prompting(dataset: Dataset, sequences: list[Sequence], prompts: dict[str, Any]) -> Prompting:

@@ -11,7 +11,4 @@ def tracks_by_object(scoring: Scoring) -> list[list[ScoredTrack]]:
     """
     if not scoring.protocol.plans_starts:
         return [[scored] for scored in scoring.first_repeats]
-    groups: dict[tuple[str, str, int], list[ScoredTrack]] = {}
-    for scored in scoring.scored:
-        groups.setdefault((scored.tracker, scored.info.key, scored.track.object), []).append(scored)
-    return list(groups.values())
+    return scoring.by_object

@@ -131,7 +131,7 @@ class Scoring:
         self.scored += [scored for scored in tracks if len(scored.rows)]
 
     @cached_property
-    def _by_object(self) -> list[list[ScoredTrack]]:
+    def by_object(self) -> list[list[ScoredTrack]]:
         groups: dict[tuple[str, str, int], list[ScoredTrack]] = {}
         for scored in self.scored:
             groups.setdefault((scored.tracker, scored.info.key, scored.track.object), []).append(scored)
@@ -140,7 +140,7 @@ class Scoring:
     @cached_property
     def first_repeats(self) -> list[ScoredTrack]:
         """Each object's first track, which unless the protocol plans its own is from the dataset's own prompt."""
-        return [tracks[0] for tracks in self._by_object]
+        return [tracks[0] for tracks in self.by_object]
 
     def _overall(self, tracker: str, metric: Metric, sequences: pd.Index) -> float:
         if not self.protocol.scores_overall:
@@ -154,11 +154,11 @@ class Scoring:
     def scores(self) -> Scores:
         protocol = self.protocol
         with explain(f"the protocol {protocol.label} fails"):
-            objects = [_object_row(tracks, protocol) for tracks in self._by_object]
+            objects = [_object_row(tracks, protocol) for tracks in self.by_object]
         columns = [*OBJECT, "frames", *(metric.name for metric in protocol.metrics), "partial", "area", "motion"]
         if not protocol.plans_starts and any(scored.track.repeat for scored in self.scored):
             columns += SPREAD_COLUMNS
-            for row, tracks in zip(objects, self._by_object, strict=True):
+            for row, tracks in zip(objects, self.by_object, strict=True):
                 row |= _spread(tracks, protocol.metrics[0])
         rows = pd.DataFrame(objects, columns=columns)
         return Scores(

@@ -116,7 +116,7 @@ def locked(folder: Path, name: str, timeout: float) -> Iterator[None]:
 
 
 def tracker_folders(run: Path) -> list[TrackerFolder]:
-    """The tracker_folders of a run folder that hold anything."""
+    """The trackers' folders of a run folder that hold anything."""
     folders = [tracker for dataset in subfolders(run / "predictions") for tracker in subfolders(dataset)]
     return [found for found in map(TrackerFolder, folders) if (found.path / "manifest.json").exists() or found.files()]
 

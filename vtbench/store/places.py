@@ -1,7 +1,6 @@
 """Keeps apart the datasets of one run folder that have the same reader but other data, such as two `folder`s."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from vtbench.data.sequence import Sequence
 from vtbench.plugins.dataset import Dataset
 from vtbench.store.folder import TrackerFolder, locked, tracker_folders
 from vtbench.store.manifest import Manifest
-from vtbench.store.record import FORMAT_VERSION, DamagedFile, Info, Source
+from vtbench.store.record import FORMAT_VERSION, Info, Source, intact_info
 from vtbench.store.signature import FramesToday
 from vtbench.support.errors import InputError
 
@@ -68,7 +67,7 @@ def _root(folder: TrackerFolder, manifest: Manifest) -> str:
     """Format version 1 has it in the results only."""
     if manifest.root:
         return manifest.root
-    return next((info.source.root for info in map(_info, folder.files()) if info), "")
+    return next((info.source.root for info in map(intact_info, folder.files()) if info), "")
 
 
 def _has_moved(
@@ -80,7 +79,7 @@ def _has_moved(
     """
     chosen, same_labels = {sequence.key for sequence in selected}, []
     for entry in dataset.select([]):
-        infos = {manifest.tracker: info for folder, manifest in stored if (info := _info(folder.file(entry.key)))}
+        infos = {manifest.tracker: info for folder, manifest in stored if (info := intact_info(folder.file(entry.key)))}
         if not infos:
             continue
         try:
@@ -100,12 +99,6 @@ def _fits(info: Info, sequence: Sequence, frames: FramesToday) -> bool:
     if info.annotations != sequence.digest:
         return False
     return info.frames is None or not sequence.frames.on_disk().any() or frames.fit(info.frames)
-
-
-def _info(path: Path) -> Info | None:
-    with suppress(DamagedFile):
-        return Info.read(path) if path.exists() else None
-    return None
 
 
 def relist(run: Path, label: str, dataset: Dataset) -> None:

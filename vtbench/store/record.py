@@ -4,7 +4,7 @@ import json
 import platform
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import distributions
@@ -305,3 +305,10 @@ def _tracks(table: pa.Table) -> list[Track]:
         )
         for first, end in pairwise([0, *changes.tolist(), len(table)])
     ]
+
+
+def intact_info(path: Path) -> Info | None:
+    """That of a result file, unless the file is missing or damaged."""
+    with suppress(DamagedFile):
+        return Info.read(path) if path.exists() else None
+    return None

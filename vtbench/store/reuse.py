@@ -12,7 +12,7 @@ from vtbench.data.sequence import Sequence
 from vtbench.plugins.user_code import changed_files, code_today
 from vtbench.store.folder import Failure, TrackerFolder, locked
 from vtbench.store.manifest import Manifest
-from vtbench.store.record import DamagedFile, Info, Record
+from vtbench.store.record import DamagedFile, Info, Record, intact_info
 from vtbench.store.signature import FramesToday
 from vtbench.support.console import say
 from vtbench.support.errors import InputError
@@ -149,13 +149,7 @@ class ResultWriter:
 
 def _infos(folder: TrackerFolder) -> list[Info]:
     """Those of the folder's results that can be read."""
-    found = []
-    for path in folder.files():
-        try:
-            found.append(Info.read(path))
-        except DamagedFile:
-            continue
-    return found
+    return [info for path in folder.files() if (info := intact_info(path))]
 
 
 def other_data(info: Info, sequence: Sequence, frames: FramesToday, root: str) -> str | None:

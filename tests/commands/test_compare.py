@@ -95,7 +95,7 @@ def test_refusals(cli, results):
         (["base", "base", "--max-slowdown", 0.1], "--isolate"),
         (["base", "base", "--max-drop", "nan"], "finite"),
         (["other.json", "base"], "not a baseline file"),
-        (["base:nobody", "base"], "not exactly one of its trackers: t"),
+        (["base:nobody", "base"], "matches none of its trackers: t"),
         (["nowhere", "base"], "no such run folder"),
     ]:
         outcome = cli("compare", *arguments)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from vtbench.data.sequence import sequence_key
 from vtbench.io.reading import read_json, validate
 from vtbench.io.writing import write_text
+from vtbench.plugins.patterns import Choices
 from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.user_code import Code, is_adapter_key
 from vtbench.scoring.object_tracks import tracks_by_object
@@ -18,7 +19,8 @@ from vtbench.scoring.timing import measure
 from vtbench.store.folder import find_runs
 from vtbench.store.manifest import Settings
 from vtbench.store.record import FORMAT_VERSION, check_version
-from vtbench.store.results import Sources, TrackerResults, pick, read_results
+from vtbench.store.results import Sources, TrackerResults, read_results, tracker_choices
+from vtbench.store.subjects import tracker_subject
 from vtbench.support.errors import InputError
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
@@ -83,10 +85,11 @@ class Snapshot(BaseModel):
         if path.is_file():
             check_version(data := read_json(path), path)
             entries = validate(cls, data, f"{path}: not a baseline file").entries
-            wanted = pick(names, [entry.tracker for entry in entries], path)
+            subjects = [tracker_subject(entry.tracker, entry.settings, entry.tracker, {}) for entry in entries]
+            wanted = _wanted(Choices(subjects, "trackers", path), names)
             return cls(entries=[entry for entry in entries if entry.tracker in wanted], picked=bool(names))
         results = read_results(find_runs(path))
-        wanted = pick(names, [item.label for item in results], path)
+        wanted = _wanted(tracker_choices(results), names)
         scored = score_datasets([item for item in results if item.label in wanted], protocol, sources)
         return cls(
             entries=[_entry(scoring, item) for scoring in scored for item in scoring.results], picked=bool(names)
@@ -99,6 +102,10 @@ class Snapshot(BaseModel):
             if entry.outdated:
                 raise InputError(f"{entry.shown} has {entry.outdated} results of another version; run with --update")
         write_text(path, self.model_dump_json(indent=1) + "\n")
+
+
+def _wanted(choices: Choices, patterns: list[str]) -> list[str]:
+    return [choices.one(pattern) for pattern in patterns] or choices.labels
 
 
 def split_side(text: str) -> tuple[Path, list[str]]:

@@ -1,6 +1,7 @@
 """Reads whole run folders back, and finds the data that their results were made on."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,10 +12,12 @@ from vtbench.data.sequence import Sequence
 from vtbench.io.names import natural_key
 from vtbench.plugins.dataset import Dataset, matches
 from vtbench.plugins.options import Spec
+from vtbench.plugins.patterns import Choices, listed
 from vtbench.plugins.registry import open_dataset
 from vtbench.store.folder import Failure, TrackerFolder, tracker_folders
 from vtbench.store.manifest import Manifest
 from vtbench.store.record import DamagedFile, Record
+from vtbench.store.subjects import dataset_subject, tracker_subject
 from vtbench.support.errors import InputError
 
 
@@ -104,37 +107,56 @@ def _refuse_duplicates(found: list[TrackerResults]) -> None:
             )
 
 
-def pick(names: list[str], labels: list[str], source: Path) -> list[str]:
-    """The labels that `names` mean: each a whole label, or a tracker's name if only one variant has it."""
-    picked = []
-    for name in names:
-        fitting = [label for label in labels if label == name] or [
-            label for label in labels if name.casefold() in (label.casefold(), label.casefold().partition(":")[0])
-        ]
-        if len(set(fitting)) != 1:
-            raise InputError(
-                f"{source}: {name!r} is not exactly one of its trackers: {', '.join(dict.fromkeys(labels))}"
-            )
-        picked.append(fitting[0])
-    return picked or list(dict.fromkeys(labels))
+def tracker_choices(found: list[TrackerResults], aliases: Mapping[str, str] | None = None) -> Choices:
+    """The trackers of some results, to be picked by patterns. `aliases` has further names for them, by label."""
+    subjects = [
+        tracker_subject(results.label, results.manifest.settings, results.manifest.tracker, aliases or {})
+        for results in found
+    ]
+    return Choices(subjects, "trackers", _runs(found))
+
+
+def dataset_choices(found: list[TrackerResults], aliases: Mapping[str, str] | None = None) -> Choices:
+    """The datasets of some results, to be picked by patterns. `aliases` has further names for them, by label."""
+    manifests = {results.manifest.dataset: results.manifest for results in found}
+    return Choices([dataset_subject(item, aliases or {}) for item in manifests.values()], "datasets", _runs(found))
+
+
+def _runs(found: list[TrackerResults]) -> str:
+    return ", ".join(dict.fromkeys(str(results.run) for results in found))
+
+
+def on_one_dataset(found: list[TrackerResults], dataset: str | None, sequence: str | None) -> list[TrackerResults]:
+    """If the results are of several datasets, the pattern `dataset` says which, or else the glob `sequence`."""
+    choices = dataset_choices(found)
+    fitting = choices.some([dataset] if dataset else [], narrow=True)
+    if len(fitting) > 1 and sequence:
+        having = {
+            results.manifest.dataset
+            for results in found
+            if any(matches(record.info.subset, record.info.sequence, [sequence]) for record in results.records.values())
+        }
+        fitting = [label for label in fitting if label in having] or fitting
+    if len(fitting) > 1:
+        raise InputError(f"{choices.source}: give --dataset one of its datasets: {listed(fitting)}")
+    return [results for results in found if results.manifest.dataset == fitting[0]]
+
+
+def read_run(run: Path) -> list[TrackerResults]:
+    """The results of one run folder, which must have some."""
+    found = read_results([run])
+    if not found:
+        raise InputError(f"{run}: holds no results")
+    return found
 
 
 def select_results(
     run: Path, trackers: list[str], dataset: str | None, sequence: str | None = None
 ) -> list[TrackerResults]:
-    """Some trackers, or all, of a run. If it has several datasets, `dataset` says which, or else `sequence`."""
-    found = read_results([run])
-    datasets = list(dict.fromkeys(results.manifest.dataset for results in found))
-    fitting = [label for label in datasets if dataset in (None, label)]
-    if len(fitting) > 1 and sequence:
-        infos = [(results.manifest.dataset, record.info) for results in found for record in results.records.values()]
-        fitting = list({label for label, info in infos if matches(info.subset, info.sequence, [sequence])})
-    if not datasets:
-        raise InputError(f"{run}: holds no results")
-    if len(fitting) != 1:
-        raise InputError(f"{run}: give --dataset one of its datasets: {', '.join(datasets)}")
-    by_label = {results.label: results for results in found if results.manifest.dataset == fitting[0]}
-    return [by_label[label] for label in pick(trackers, list(by_label), run)]
+    """The trackers that some patterns match, or all, on one dataset of a run. A whole label means only that one."""
+    found = on_one_dataset(read_run(run), dataset, sequence)
+    by_label = {results.label: results for results in found}
+    return [by_label[label] for label in tracker_choices(found).some(trackers, narrow=True)]
 
 
 @dataclass

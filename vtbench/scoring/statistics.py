@@ -111,14 +111,18 @@ class Pair:
 
 
 def compare_pairs(
-    scores: pd.DataFrame, weights: pd.Series | None = None, *, shown: Callable[[str], str] = str
+    scores: pd.DataFrame,
+    weights: pd.Series | None = None,
+    *,
+    shown: Callable[[str], str] = str,
+    against: str | None = None,
 ) -> pd.DataFrame:
     """Every pair of columns of `scores`, which has a row for each sequence, and in which higher is better.
 
     The p-values carry Holm's correction over the pairs; the intervals are uncorrected. `weights` pools sequences.
-    `shown` gives the name that a column has in the verdicts.
+    `shown` gives the name that a column has in the verdicts. With `against`, only the pairs of that column are tested.
     """
-    pairs = _pairs(scores, weights)
+    pairs = _pairs(scores, weights, against)
     _test([pair for pair in pairs if len(pair.differences) >= MIN_SEQUENCES])
     spans = intervals([pair.differences for pair in pairs], [pair.weights for pair in pairs])
     rows = []
@@ -129,12 +133,14 @@ def compare_pairs(
     return pd.DataFrame(rows, columns=PAIR_COLUMNS)
 
 
-def _pairs(scores: pd.DataFrame, weights: pd.Series | None) -> list[Pair]:
+def _pairs(scores: pd.DataFrame, weights: pd.Series | None, against: str | None) -> list[Pair]:
     """Those that share a sequence, each with the better mean first."""
     columns = {tracker: scores[tracker].to_numpy(float) for tracker in scores.columns}
     all_weights = np.ones(len(scores)) if weights is None else weights.reindex(scores.index).to_numpy(float)
     pairs = []
     for first, second in combinations(columns, 2):
+        if against not in (None, first, second):
+            continue
         differences = np.round(columns[first] - columns[second], _TIE_DECIMALS)
         shared = ~np.isnan(differences)
         if shared.any():

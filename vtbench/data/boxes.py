@@ -1,9 +1,13 @@
 """Box geometry. A box is `(x0, y0, x1, y1)` in pixels, half-open. In arrays of shape (..., 4), NaN is no box."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 Box = tuple[float, float, float, float]
+Point = tuple[float, float]
+"""(x, y) in pixels."""
 Size = tuple[int, int]
 """Height and width, in pixels."""
 
@@ -15,6 +19,19 @@ SIZE_LIMITS = (8**2, 16**2, 32**2, 96**2)
 def as_box(values: ArrayLike) -> Box:
     x0, y0, x1, y1 = np.asarray(values, float).tolist()
     return x0, y0, x1, y1
+
+
+def as_lists(values: Any) -> Any:
+    """Arrays and tensors, on any device and also within lists, as nested lists of numbers. All else stays as it is."""
+    if hasattr(values, "tolist"):
+        return values.tolist()
+    return [as_lists(item) for item in values] if isinstance(values, list | tuple) else values
+
+
+def pixel_at(point: Point) -> Box:
+    """The box that stands for a point."""
+    x, y = point
+    return x, y, x + 1, y + 1
 
 
 def no_boxes(count: int) -> np.ndarray:

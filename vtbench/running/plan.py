@@ -46,6 +46,7 @@ class Variant:
     """The folder from which those are named."""
     plain: bool
     on_gpu: bool
+    takes_points: bool = False
 
     def settings_on(self, terms: "Terms") -> Settings:
         return self.settings.model_copy(update={"prompt": terms.prompt, "plan": terms.plan})

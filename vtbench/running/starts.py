@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from vtbench.data import boxes
-from vtbench.data.boxes import Box, Size
+from vtbench.data.boxes import Box, Point, Size
 from vtbench.data.masks import Region
 from vtbench.data.sequence import PromptKind, Sequence, Target
 from vtbench.plugins.options import Options
@@ -49,6 +49,15 @@ class Start:
 
     group: Hashable = 0
     """Where a pixel can belong to one object only, the starts of one group compete for it."""
+    point: Point | None = None
+    """If the prompt is a point. The box is then the pixel there."""
+    whole: range | None = None
+    """If the object is followed both ways: the frames of the one track that its two starts fill."""
+
+    @property
+    def stored(self) -> range:
+        """The frames of the track that holds its answers, a row each."""
+        return self.whole or self.frames
 
     def shown(self, *, offline: bool) -> range:
         """The frames that the tracker is given."""
@@ -67,6 +76,10 @@ class Start:
         first, step = self.frames.start, self.frames.step
         before = (first if step > 0 else video_length - 1 - first) // abs(step)
         return Prompt(self.box, None if self.mask is None else Region.decode(self.mask, size).full(), before)
+
+
+def cannot_take_points(tracker: str) -> InputError:
+    return InputError(f"{tracker} cannot start from a point; give it a box, or use a tracker that can, such as sam2")
 
 
 def plan_starts(sequence: Sequence, prompting: Prompting, protocol: Protocol | None = None) -> list[Start]:

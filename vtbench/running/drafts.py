@@ -26,7 +26,11 @@ class Draft:
     def __init__(self, job: Job, runner: Runner) -> None:
         sequence = job.sequence
         targets = {target.id: target for target in sequence.targets}
-        self.tracks = {s: Track.blank(sequence, targets[s.object], s.frames, s.repeat) for s in job.starts}
+        # The two starts of an object that is followed both ways fill one track.
+        self._whole = {
+            (s.object, s.repeat): Track.blank(sequence, targets[s.object], s.stored, s.repeat) for s in job.starts
+        }
+        self.tracks = {s: self._whole[s.object, s.repeat] for s in job.starts}
         self.unfinished = set(job.starts)
         self.size: Size | None = None
         self.batched = False
@@ -52,7 +56,7 @@ class Draft:
     def _put(self, start: Start, frame: int, prediction: Prediction) -> None:
         if frame not in start.frames:  # An offline tracker has only looked at it.
             return
-        self.tracks[start].put(start.frames.index(frame), prediction)
+        self.tracks[start].put(start.stored.index(frame), prediction)
         self._logits_at.pop((start, frame), None)
         if self._exclusive and self._settles_late and prediction.logits is not None:
             self._logits_file = self._logits_file or tempfile.TemporaryFile()  # noqa: SIM115
@@ -66,7 +70,7 @@ class Draft:
             seconds = sum(cost.seconds for cost in event.costs)
             for start in event.predictions:
                 if event.frame in start.frames:
-                    track, row = self.tracks[start], start.frames.index(event.frame)
+                    track, row = self.tracks[start], start.stored.index(event.frame)
                     track.seconds[row] = seconds / len(event.predictions)
                     track.decode_seconds[row] = event.decode_seconds / len(event.predictions)
 
@@ -75,10 +79,10 @@ class Draft:
         if self._exclusive and self._settles_late:
             for rivals in _rivals(self.tracks):
                 for frame in {frame for start in rivals for frame in start.frames}:
-                    self._settle({s: s.frames.index(frame) for s in rivals if frame in s.frames})
+                    self._settle({s: s.stored.index(frame) for s in rivals if frame in s.frames})
         if self._logits_file:
             self._logits_file.close()
-        return list(self.tracks.values())
+        return list(self._whole.values())
 
     def _settle(self, rows: dict[Start, int]) -> None:
         """Give each pixel that several objects claim on one frame, which has these `rows`, to one of them."""
@@ -94,7 +98,7 @@ class Draft:
 
     def _prediction(self, start: Start, row: int) -> Prediction:
         assert self.size
-        track, offset, logits = self.tracks[start], self._logits_at.get((start, start.frames[row])), None
+        track, offset, logits = self.tracks[start], self._logits_at.get((start, start.stored[row])), None
         if self._logits_file and offset is not None:
             self._logits_file.seek(offset)
             logits = np.load(self._logits_file)

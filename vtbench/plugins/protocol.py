@@ -1,7 +1,7 @@
 """What a protocol is: which tracks are run, which of their frames count, and how those become scores."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -27,6 +27,8 @@ class Metric:
     reduce: Callable[[np.ndarray], float] = np.mean
     """From those values, of shape (frames,), to the score."""
     lower_is_better: bool = False
+    optional: bool = False
+    """Whether an object may have no such score. Its score is then NaN, and means leave it out."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class TrackValues:
     """Likewise. NaN is an absent object."""
     confidence: np.ndarray
     """NaN where the tracker gives none."""
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """All of the protocol's columns, for a metric that needs several."""
 
 
 class Protocol(Plugin):
@@ -73,11 +77,15 @@ class Protocol(Plugin):
     """The prompt frame: not scored, scored as it is, replaced by the truth, or counted with zeros."""
     absent: Literal["dropped", "counted"] = "dropped"
     """The frames that are annotated as having no object."""
+    unknown_is_absent_in: ClassVar[frozenset[str]] = frozenset()
+    """The datasets in which a frame without a label is scored as one without the object."""
     last: int = 0
     """How many frames at the sequence's end are not scored."""
     last_by_dataset: ClassVar[Mapping[str, int]] = {}
     weighted_by_frames: bool = False
     """Whether an object counts by its scored frames in the dataset's mean. Otherwise all count alike."""
+    weighted_by_sequence: bool = False
+    """Whether objects are averaged within their sequence first, so that all sequences count alike."""
     curves: tuple[Curve, ...] = ()
 
     file: Path | None = None
@@ -116,6 +124,11 @@ class Protocol(Plugin):
     @property
     def plans_starts(self) -> bool:
         return type(self).starts is not Protocol.starts
+
+    @property
+    def plan_label(self) -> str | None:
+        """The label of its starts in a run folder, if it plans any. Options that only score may be left out."""
+        return self.label if self.plans_starts else None
 
     @property
     def scores_overall(self) -> bool:

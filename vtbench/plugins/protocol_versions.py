@@ -13,6 +13,7 @@ SCORING_MEMBERS = frozenset(
         "last",
         "last_by_dataset",
         "weighted_by_frames",
+        "weighted_by_sequence",
         "curves",
         "pool",
         "overall",

@@ -21,7 +21,7 @@ from vtbench.store.record import Info, Track
 from vtbench.support.errors import InputError
 
 _TAKEN_NAMES = {"tracker", "dataset", "subset", "sequence", "object", "frames", "partial", "area", "motion", "weight"}
-_TAKEN_NAMES |= {"protocol", "oracle", "offline", "repeats", "repeat_min", "repeat_max", "repeat_std"}
+_TAKEN_NAMES |= {"name", "protocol", "oracle", "offline", "repeats", "repeat_min", "repeat_max", "repeat_std"}
 """The columns that stand beside the metrics in the tables."""
 
 
@@ -54,6 +54,8 @@ def _checked(protocol: Protocol) -> Protocol:
     names = [metric.name for metric in protocol.metrics]
     if clashing := [name for name in names if name in _TAKEN_NAMES or names.count(name) > 1]:
         raise InputError(f"the protocol {protocol.label} cannot call a metric {clashing[0]!r}; that name is taken")
+    if protocol.metrics[0].optional:
+        raise InputError(f"the protocol {protocol.label} ranks by its first metric, so that cannot be optional")
     if unknown := protocol.columns - COLUMNS:
         known = ", ".join(sorted(COLUMNS))
         raise InputError(f"the protocol {protocol.label} names the column {min(unknown)!r}; there are: {known}")
@@ -86,7 +88,7 @@ def counted(protocol: Protocol, track: Track, info: Info, dataset: str) -> np.nd
     if info.truth == "none":
         return np.zeros(len(track.frames), bool)
     end = info.length - protocol.last_by_dataset.get(dataset, protocol.last)
-    rows = track.annotated & (track.frames < end)
+    rows = (track.annotated | (dataset in protocol.unknown_is_absent_in)) & (track.frames < end)
     if protocol.absent == "dropped":
         rows &= boxes.present(track.truth)
     if protocol.first == "dropped":

@@ -38,13 +38,16 @@ class ScoredTrack:
         is_counted, is_answered = counted(protocol, track, info, dataset), answered(protocol, track)
         rows = np.flatnonzero(is_counted & is_answered)
         values = {name: values_of(protocol, name, track, info)[rows] for name in protocol.columns if len(rows)}
-        return cls(tracker, info, track, rows, values, info.partial or bool((is_counted & ~is_answered).any()))
+        unanswered = bool((is_counted & ~is_answered).any())
+        # A track that ends at the last label lacks the later frames, which such a protocol counts.
+        ends_early = dataset in protocol.unknown_is_absent_in and track.frames[-1] not in (0, info.length - 1)
+        return cls(tracker, info, track, rows, values, info.partial or unanswered or ends_early)
 
     def seen_by(self, metric: Metric) -> TrackValues:
         """As a protocol's `pool` and `overall` get it."""
         track, rows = self.track, self.rows
         arrays = track.frames[rows], self.values[metric.column], track.boxes[rows], track.truth[rows]
-        return TrackValues(self.info.key, track.object, *arrays, track.confidence[rows])
+        return TrackValues(self.info.key, track.object, *arrays, track.confidence[rows], self.values)
 
 
 def _object_row(tracks: list[ScoredTrack], protocol: Protocol) -> dict[str, Any]:
@@ -68,7 +71,7 @@ def _object_row(tracks: list[ScoredTrack], protocol: Protocol) -> dict[str, Any]
     }
     for metric in protocol.metrics:
         row[metric.name] = score = float(protocol.pool(metric, [item.seen_by(metric) for item in tracks]))
-        if not np.isfinite(score):
+        if not np.isfinite(score) and not (metric.optional and np.isnan(score)):
             raise InputError(
                 f"the protocol {protocol.label} gives {score} as the {metric.name} "
                 f"of {first.tracker} on {first.info.key}"
@@ -213,7 +216,7 @@ def score_datasets(results: list[TrackerResults], wanted: Protocol | None, sourc
 def _protocol_for(results: list[TrackerResults], wanted: Protocol | None) -> Protocol | None:
     """None if the starts were planned by a protocol that is not at hand."""
     manifest = results[0].manifest
-    if wanted and manifest.planned_by == (wanted.label if wanted.plans_starts else None):
+    if wanted and manifest.planned_by == wanted.plan_label:
         return wanted
     if manifest.planned_by:
         name = Spec.parse(manifest.planned_by).name

@@ -44,14 +44,18 @@ class Scores:
     """A tracker's score on some sequences where the protocol does not take the mean, else NaN."""
     unscorable: int = 0
     """Sequences that were tracked, but have no frame to score."""
+    names: dict[str, str] = field(default_factory=dict)
+    """The short names that a report gives the trackers, by label."""
+    against: str | None = None
+    """The tracker that alone is tested against each other one. None tests every pair."""
 
     @property
     def metric(self) -> Metric:
         return self.protocol.metrics[0]
 
     def shown(self, tracker: str) -> str:
-        """A tracker's label for people, which says if it has seen the truth or later frames."""
-        return marked(tracker, oracle=tracker in self.oracles, offline=tracker in self.offline)
+        """A tracker's name for people, which says if it has seen the truth or later frames."""
+        return marked(self.names.get(tracker, tracker), oracle=tracker in self.oracles, offline=tracker in self.offline)
 
     def is_overall(self, metric: Metric) -> bool:
         """Whether the protocol computes this metric over the whole dataset, and not as a mean over objects."""
@@ -60,17 +64,34 @@ class Scores:
     @cached_property
     def objects(self) -> pd.DataFrame:
         """The rows, each with its `weight` in the protocol's means."""
-        weights = self.rows["frames"] if self.protocol.weighted_by_frames else 1
-        return self.rows.assign(weight=weights).reset_index(drop=True)
+        rows = self.rows.reset_index(drop=True)
+        return rows.assign(weight=self._weights(rows, self.metric))
+
+    def _weights(self, objects: pd.DataFrame, metric: Metric) -> pd.Series:
+        """What each object counts in a mean of the metric: nothing, if it has no such score."""
+        weights = objects[metric.name].notna().astype(int)
+        if self.protocol.weighted_by_frames:
+            weights *= objects["frames"]
+        if self.protocol.weighted_by_sequence:
+            totals = weights.groupby([objects[name] for name in ("tracker", *SEQUENCE)]).transform("sum")
+            return weights / totals.clip(lower=1)
+        return weights
+
+    @cached_property
+    def _sequence_weights(self) -> pd.DataFrame:
+        """Indexed as `sequences`, with a column for each metric."""
+        weights = {metric.name: self._weights(self.objects, metric) for metric in self.protocol.metrics}
+        return self.objects.assign(**weights).groupby(["tracker", *SEQUENCE], sort=False)[list(weights)].sum()
 
     @cached_property
     def sequences(self) -> pd.DataFrame:
         """Indexed by tracker, subset and sequence. Means that use `weight` equal the protocol's means."""
-        names = [metric.name for metric in self.protocol.metrics]
-        table = self.objects.set_index(["tracker", *SEQUENCE])
-        sums = table.assign(**{name: table[name] * table["weight"] for name in names})
-        sums = sums[[*names, "weight", "frames", "partial"]].groupby(level=["tracker", *SEQUENCE], sort=False).sum()
-        return sums.assign(**{name: sums[name] / sums["weight"] for name in names}, partial=sums["partial"] > 0)
+        weighted = {m.name: self.objects[m.name] * self._weights(self.objects, m) for m in self.protocol.metrics}
+        by_sequence = self.objects.assign(**weighted).groupby(["tracker", *SEQUENCE], sort=False)
+        sums = by_sequence[[*weighted, "weight", "frames", "partial"]].sum()
+        means = {name: sums[name] / self._sequence_weights[name] for name in weighted}
+        # The shares of a sequence's objects add up to 1 only but for rounding.
+        return sums.assign(**means, weight=sums["weight"].round(9), partial=sums["partial"] > 0)
 
     @cached_property
     def _by_tracker(self) -> dict[str, pd.DataFrame]:
@@ -117,22 +138,36 @@ class Scores:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each tracker and metric, with the mean's 95% interval."""
-        names = [metric.name for metric in self.protocol.metrics]
-        cases = [(self.of(tracker), name) for tracker in self.trackers for name in names]
-        samples = [sequences[name].to_numpy(float) for sequences, name in cases]
-        spans = iter(intervals(samples, [sequences["weight"].to_numpy(float) for sequences, _ in cases]))
+        cases = [self._sample(tracker, metric) for tracker in self.trackers for metric in self.protocol.metrics]
+        spans = iter(intervals([values for values, _ in cases], [weights for _, weights in cases]))
         rows = []
         for tracker in self.trackers:
             objects = self.objects[self.objects["tracker"] == tracker]
             facts = self.coverage(tracker) | {"oracle": tracker in self.oracles, "protocol": self.protocol.label}
             for metric in self.protocol.metrics:
                 low, high = next(spans)
-                numbers = statistics(objects, metric.name) | {"low": low, "high": high}
+                numbers = self._statistics(objects, metric) | {"low": low, "high": high}
                 if not np.isnan(overall := self.overall(tracker, metric, self.of(tracker).index)):
                     numbers |= {"mean": overall, "low": np.nan, "high": np.nan}
                 head = {"tracker": tracker, "dataset": self.dataset, "metric": metric.name}
                 rows.append(head | numbers | facts | {"offline": tracker in self.offline})
         return pd.DataFrame(rows)
+
+    def _sample(self, tracker: str, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+        """The scores of the sequences that have one, and their weights."""
+        is_own = self.sequences.index.get_level_values("tracker") == tracker
+        values = self.sequences[metric.name].to_numpy(float)[is_own]
+        weights = self._sequence_weights[metric.name].to_numpy(float)[is_own]
+        return values[weights > 0], weights[weights > 0]
+
+    def _statistics(self, objects: pd.DataFrame, metric: Metric) -> dict[str, float]:
+        values = objects[metric.name].to_numpy(float)
+        weights = (self._weights(objects, metric) if metric.optional else objects["weight"]).to_numpy(float)
+        values, weights = values[weights > 0], weights[weights > 0]
+        if not len(values):
+            return dict.fromkeys(STATISTICS, np.nan)
+        mean = np.average(values, weights=weights)
+        return dict(zip(STATISTICS, (values.min(), values.max(), mean, np.median(values)), strict=True))
 
     def grouped(self, groups: pd.Series, name: str) -> pd.DataFrame:
         """Statistics for each tracker, metric and group. `groups` has the index of `objects`, and may repeat it."""
@@ -142,7 +177,7 @@ class Scores:
         for (group, tracker), part in table.groupby([name, "tracker"], sort=False, observed=True):
             sequences = part["number"].nunique()
             for metric in self.protocol.metrics:
-                numbers = statistics(part, metric.name)
+                numbers = self._statistics(part, metric)
                 if self.protocol.scores_overall:
                     overall = self.overall(tracker, metric, pd.MultiIndex.from_frame(part[SEQUENCE]))
                     numbers["mean"] = numbers["mean"] if np.isnan(overall) else overall
@@ -151,19 +186,12 @@ class Scores:
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        """Every pair of trackers by the first metric, each on the sequences that both have."""
+        """The pairs of trackers by the first metric, each on the sequences that both have."""
         weights = self.matrix("weight").max(axis=1)
         values = self.matrix(self.metric.name)[self.alike]
         return compare_pairs(
             -values if self.metric.lower_is_better else values,
             weights if weights.nunique() > 1 else None,
             shown=self.shown,
+            against=self.against,
         )
-
-
-def statistics(objects: pd.DataFrame, metric: str) -> dict[str, float]:
-    values = objects[metric].to_numpy(float)
-    if not len(values):
-        return dict.fromkeys(STATISTICS, np.nan)
-    mean = np.average(values, weights=objects["weight"].to_numpy(float))
-    return dict(zip(STATISTICS, (values.min(), values.max(), mean, np.median(values)), strict=True))

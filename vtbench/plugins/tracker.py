@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vtbench.data.boxes import Box, Size, as_box
+from vtbench.data.boxes import Box, Point, Size, as_box
+from vtbench.data.choices import Choice
 from vtbench.data.masks import Region, slices
 from vtbench.plugins.base import Plugin
 from vtbench.plugins.runtime import Runtime
@@ -25,6 +26,8 @@ class Prompt:
     mask: np.ndarray | None = None
     frames_before: int = 0
     """How many frames of the video come before this one, in the direction of tracking."""
+    point: Point | None = None
+    """(x, y) on the object, only for a tracker that `takes_points`. The box is then just the pixel there."""
 
 
 class Prediction:
@@ -32,9 +35,10 @@ class Prediction:
 
     Give a `box` or a `mask` (2-D, bool or 0/1 or 0/255, of the frame's size). A mask's box is computed here.
     `logits` decide which object takes a pixel that several claim. They cover the frame, or the mask's box.
+    The SAM 2 engine sets `choice`, which is stored for `vtbench explain`.
     """
 
-    __slots__ = ("box", "confidence", "logits", "region")
+    __slots__ = ("box", "choice", "confidence", "logits", "region")
 
     def __init__(
         self,
@@ -42,11 +46,12 @@ class Prediction:
         mask: ArrayLike | Region | None = None,
         confidence: float | None = None,
         logits: np.ndarray | None = None,
+        choice: Choice | None = None,
     ) -> None:
         self.region: Region | None = mask if mask is None or isinstance(mask, Region) else _checked_mask(mask)
         self.box: Box | None = self.region.box if self.region is not None else _checked_box(box)
         self.confidence = None if confidence is None else float(confidence)
-        self.logits = logits
+        self.logits, self.choice = logits, choice
         if self.confidence is not None and not np.isfinite(self.confidence):
             raise TrackerError(f"the tracker returned a confidence of {self.confidence}")
 
@@ -69,9 +74,8 @@ class Prediction:
             answer = cls(mask=answer) if np.ndim(answer) > 1 else cls(box=answer)
         if answer.region is not None and answer.region.size != size:
             raise TrackerError(f"the tracker returned a mask of shape {answer.region.size} for a frame of shape {size}")
-        if answer.logits is None or not answer.region:
-            return cls(answer.box, answer.region, answer.confidence)
-        return cls(None, answer.region, answer.confidence, _checked_logits(answer.logits, answer.region))
+        logits = _checked_logits(answer.logits, answer.region) if answer.logits is not None and answer.region else None
+        return cls(answer.box, answer.region, answer.confidence, logits, answer.choice)
 
 
 def _checked_logits(logits: ArrayLike, region: Region) -> np.ndarray:
@@ -123,6 +127,8 @@ class BaseTracker(Plugin):
     """Whether it runs torch. Then it is called in inference mode and in the runtime's precision."""
     oracle: ClassVar[bool] = False
     """Whether it is given the ground truth of every frame. Tables say so."""
+    takes_points: ClassVar[bool] = False
+    """Whether it can start from `Prompt.point`. No other tracker is given such a prompt."""
 
     offline: ClassVar[bool] = False
     """Whether it may `revise` its answers in the light of later frames. Tables say so."""

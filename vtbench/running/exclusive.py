@@ -23,7 +23,8 @@ def resolve_overlaps(predictions: list[Prediction]) -> list[Prediction]:
             kept[here] &= ~lost
         if kept is not region.pixels:
             remaining = Region.of(kept, region.size, region.left, region.top)
-            resolved[index] = Prediction(mask=remaining, confidence=predictions[index].confidence)
+            before = predictions[index]
+            resolved[index] = Prediction(mask=remaining, confidence=before.confidence, choice=before.choice)
     return resolved
 
 

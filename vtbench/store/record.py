@@ -28,13 +28,15 @@ from vtbench.io.writing import atomic
 from vtbench.plugins.dataset import Dataset
 from vtbench.plugins.tracker import Prediction
 from vtbench.plugins.user_code import Code
+from vtbench.store.choice_column import Choices
 from vtbench.store.signature import Signature
 from vtbench.support.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _CORNERS = ("x0", "y0", "x1", "y1")
 _PLAIN = ("confidence", "seconds", "decode_seconds", "given", "annotated", "truth_count")
 _MEASURE = "score_"
+_CHOICE = "choice"
 
 
 class DamagedFile(InputError):
@@ -178,6 +180,8 @@ class Track:
     truth_count: np.ndarray
     measures: dict[str, np.ndarray] = field(default_factory=dict)
     """Per-frame scores that cannot be derived from the boxes."""
+    choices: Choices = field(default_factory=Choices)
+    """By row, for a tracker that tells them. The frames that they recall are indices into the sequence."""
     maps: dict[int, Path] = field(default_factory=dict)
     """Imported images by row, for the measures that score grey maps as they are. Not stored."""
 
@@ -215,10 +219,13 @@ class Track:
         followed = self.followed
         return followed.index(int(frame)) if int(frame) in followed else None
 
-    def put(self, row: int, prediction: Prediction) -> None:
+    def put(self, row: int, prediction: Prediction, pace: int | None = None) -> None:
+        """`pace` is the tracker's step through the frames, if not the track's own: -1 where it has gone backwards."""
         self.boxes[row] = prediction.box or np.nan
         self.masks[row] = prediction.region.encode() if prediction.region else None
         self.confidence[row] = np.nan if prediction.confidence is None else prediction.confidence
+        if prediction.choice:  # Otherwise it stays: a mask that is trimmed afterwards was still chosen that way.
+            self.choices[row] = prediction.choice.on_frame(int(self.frames[row]), pace or self.followed.step)
 
     def region(self, row: int, size: Size) -> Region:
         """The predicted mask; the filled box if the tracker gives boxes only."""
@@ -239,15 +246,18 @@ class Record:
 
     def write(self, path: Path) -> None:
         table = pa.concat_tables(_table(track) for track in self.tracks)
+        if any(track.choices for track in self.tracks):
+            choices = pa.chunked_array(track.choices.column(len(track.frames)) for track in self.tracks)
+            table = table.append_column(_CHOICE, choices)
         table = table.replace_schema_metadata({"vtbench": self.info.model_dump_json()})
         with atomic(path) as scratch, scratch.open("wb") as file:
             pq.write_table(table, file, compression="zstd", write_page_checksum=True)
 
     @classmethod
     def read(cls, path: Path, *, masks: bool = True) -> "Record":
-        """Without `masks`, the tracks' lists of masks are empty."""
+        """Without `masks`, the tracks have neither masks nor choices."""
         with _opened(path) as (file, data):
-            names = [name for name in file.schema_arrow.names if masks or name != "mask"]
+            names = [name for name in file.schema_arrow.names if masks or name not in ("mask", _CHOICE)]
             tracks = _tracks(file.read(names, use_threads=False))
         info = validate(Info, data, path)
         check_size(info.size or (0, 0), path)
@@ -287,7 +297,8 @@ def _table(track: Track) -> pa.Table:
 
 def _tracks(table: pa.Table) -> list[Track]:
     # Copies, since views would keep Arrow's larger buffers alive.
-    columns = {name: column.to_numpy().copy() for name, column in zip(table.column_names, table.columns, strict=True)}
+    columns = {name: table[name].to_numpy().copy() for name in table.column_names if name != _CHOICE}
+    choices = table[_CHOICE] if _CHOICE in table.column_names else None
     found = np.stack([columns[corner] for corner in _CORNERS], 1)
     truth = np.stack([columns[f"true_{corner}"] for corner in _CORNERS], 1)
     changes = np.flatnonzero((np.diff(columns["object"]) != 0) | (np.diff(columns["repeat"]) != 0)) + 1
@@ -300,6 +311,7 @@ def _tracks(table: pa.Table) -> list[Track]:
             boxes=found[first:end],
             masks=columns["mask"][first:end].tolist() if "mask" in columns else [],
             truth=truth[first:end],
+            choices=Choices(None if choices is None else choices[first:end]),
             measures={n.removeprefix(_MEASURE): c[first:end] for n, c in columns.items() if n.startswith(_MEASURE)},
             **{name: columns[name][first:end] for name in _PLAIN},
         )

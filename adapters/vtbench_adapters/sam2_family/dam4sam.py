@@ -72,6 +72,7 @@ class Dam4samPolicy(Policy):
                 self.latest = frame
                 if frame % self.options.stride == 0:
                     self.strided.append(frame)
+        self.note(anchor=anchor)
         return anchor
 
     def _is_reliable(self, candidates: Candidates, chosen: int) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -12,13 +13,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from vtbench.data.boxes import Size
+from vtbench.data.choices import Candidate, Choice
 from vtbench.data.frames import resize_frame
 from vtbench.plugins.runtime import Runtime
 from vtbench.plugins.tracker import Prediction, Prompt
 from vtbench.support.errors import TrackerError
 from vtbench_adapters.logits import fill_holes, predict
+from vtbench_adapters.sam2_family.candidates import describe
 from vtbench_adapters.sam2_family.network import Features
-from vtbench_adapters.sam2_family.policy import CANDIDATES, MAX_PATHWAYS, MISS, Candidates, Policy
+from vtbench_adapters.sam2_family.policy import CANDIDATES, MAX_PATHWAYS, MISS, Candidates, Policy, take_notes
 from vtbench_adapters.sam2_family.prompting import Seed, SeedTask, seed
 from vtbench_adapters.sam2_family.sharing import Once, Request
 from vtbench_adapters.sam2_family.stages import Decision, Segmentation, Stages
@@ -35,6 +38,8 @@ class _Branch:
     pathway: Pathway
     decision: Decision
     candidates: Candidates
+    choice: Choice
+    """As it is stored, but still without the candidates."""
 
     def result(self) -> tuple[np.ndarray, float]:
         """The low-resolution logits with their holes filled, and the confidence."""
@@ -52,6 +57,7 @@ class Engine:
         self._first_nodes = Once(self.runtime, partial(_first_nodes, stages))
         self._segmentations = Once(self.runtime, stages.segment)
         self._nodes = Once(self.runtime, stages.remember)
+        self._described: WeakKeyDictionary[Segmentation, tuple[Candidate, ...]] = WeakKeyDictionary()
 
     @classmethod
     def load(cls, model: str, image_size: int, path: Path, runtime: Runtime) -> "Engine":
@@ -102,7 +108,33 @@ class Engine:
             track.pathways = [move.pathway for move in own]
             for pathway in track.pathways:
                 pathway.remember(track.frame, next(nodes))
-        return [_answer(track, own) for track, own in zip(tracks, moves, strict=True)]
+        return [self._answer(track, own) for track, own in zip(tracks, moves, strict=True)]
+
+    def _answer(self, track: TrackState, moves: list[_Branch]) -> Prediction:
+        """The best pathway's. An offline track also keeps the others', which may yet turn out better."""
+        frame_size = moves[0].candidates.frame_size
+        if not track.offline:
+            logits, confidence = moves[0].result()
+            prediction = predict(logits, frame_size, confidence)
+            prediction.choice = self._choice(moves[0])
+            return prediction
+        answers: dict[tuple[Decision, Choice], PendingAnswer] = {}
+        for move in moves:
+            key = move.decision, move.choice
+            if key not in answers:
+                answers[key] = PendingAnswer.of(track.frame, *move.result(), frame_size, self._choice(move))
+            move.pathway.unsettled.append(answers[key])
+        track.answered.append(moves[0].pathway.unsettled[-1])
+        return track.answered[-1].prediction()
+
+    def _choice(self, move: _Branch) -> Choice:
+        """With the candidates, which are described once for all that share the step."""
+        step = move.decision.segmentation
+        if step not in self._described:
+            scored = zip(step.host_logits, step.predicted_ious.tolist(), strict=True)
+            size = move.candidates.frame_size
+            self._described[step] = tuple(describe(logits, score, size) for logits, score in scored)
+        return move.choice._replace(candidates=self._described[step])
 
 
 def _seeds(stages: Stages, work: list[tuple[Features, SeedTask]]) -> list[Seed]:
@@ -133,8 +165,21 @@ def _branch(track: TrackState, segmentations: list[Segmentation], frame_size: Si
         present = segmentation.object_score > threshold
         # On a miss, the three candidates are the same.
         decision = Decision(segmentation, chosen if present else 0, present=present, binarise=binarise)
-        moves.append(_Branch(child, decision, distinct[segmentation]))
+        moves.append(_Branch(child, decision, distinct[segmentation], _bare_choice(child, decision, chosen)))
     return moves
+
+
+def _bare_choice(pathway: Pathway, decision: Decision, chosen: int) -> Choice:
+    """To be made before the policy's `keep`, which may already note values for the next frame."""
+    return Choice(
+        candidates=(),
+        chosen=chosen,
+        present=bool(decision.present),
+        object_score=decision.segmentation.object_score,
+        memories=pathway.recalled_memories,
+        pointers=pathway.recalled_pointers,
+        notes=take_notes(pathway.policy),
+    )
 
 
 def _candidates(segmentation: Segmentation, frame: int, threshold: float, frame_size: Size) -> Candidates:
@@ -153,17 +198,3 @@ def _checked(kept: list[tuple[int, int]], pathways: int) -> list[tuple[int, int]
         if not isinstance(parent, int | np.integer) or not 0 <= parent < pathways:
             raise TrackerError(f"the policy goes on with the pathway {parent!r:.40}, but there are {pathways}")
     return [(int(parent), int(chosen) % CANDIDATES) for parent, chosen in kept]
-
-
-def _answer(track: TrackState, moves: list[_Branch]) -> Prediction:
-    """The best pathway's. An offline track also keeps the others', which may yet turn out better."""
-    if not track.offline:
-        logits, confidence = moves[0].result()
-        return predict(logits, moves[0].candidates.frame_size, confidence)
-    choices: dict[Decision, PendingAnswer] = {}
-    for move in moves:
-        if move.decision not in choices:
-            choices[move.decision] = PendingAnswer.of(track.frame, *move.result(), move.candidates.frame_size)
-        move.pathway.unsettled.append(choices[move.decision])
-    track.answered.append(choices[moves[0].decision])
-    return track.answered[-1].prediction()

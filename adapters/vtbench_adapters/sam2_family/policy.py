@@ -4,6 +4,8 @@ Frames are numbered from the prompt frame, which is 0. The base class is SAM 2's
 """
 
 import copy
+import json
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -11,6 +13,7 @@ import numpy as np
 
 from vtbench.data.boxes import Size
 from vtbench.data.masks import Region
+from vtbench.support.errors import TrackerError
 from vtbench_adapters.logits import resize_logits
 
 MEMORY_SLOTS = 7
@@ -20,6 +23,8 @@ CANDIDATES = 3
 MISS = -1024.0
 """The logit of every pixel when the object is absent."""
 MAX_PATHWAYS = 32
+MAX_NOTES = 10_000
+"""Characters of JSON a frame: room for hundreds of numbers, but not for a mask."""
 
 
 @dataclass
@@ -85,6 +90,8 @@ class Policy:
 
     box_becomes_mask = False
     """Whether a box prompt is first decoded into a mask at the frame's size, which is then the prompt."""
+    _noted: str | None = None
+    """This frame's notes, as JSON."""
 
     def __init__(self, options: Any, length: int) -> None:
         """`length` bounds the pointers' reach: the frames from the prompt to the video's end, or for SAM2Long all."""
@@ -133,6 +140,34 @@ class Policy:
     def keep(self, frame: int) -> set[int]:
         """The frames up to `frame` that any later `recall` can name. The engine drops all others."""
         return self.recall(frame + 1).frames
+
+    def note(self, **values: Any) -> None:
+        """Store values with this frame's result, for `vtbench explain` and the page to show.
+
+        Args:
+            values: Numbers, booleans, text or None; or short lists, arrays or dictionaries of those. A name that is
+                noted twice on a frame keeps its last value.
+
+        Example:
+            >>> self.note(area_ratio=area / usual, remembered=area / usual < 2)
+        """
+        self._noted = json.dumps(json.loads(self._noted or "{}") | values, default=_plain)
+        if len(self._noted) > MAX_NOTES:
+            raise TrackerError(f"the policy's notes on one frame are past the limit of {MAX_NOTES:,} characters")
+
+
+def take_notes(policy: Policy) -> str | None:
+    """What the policy has noted since the last call, as a JSON object."""
+    return vars(policy).pop("_noted", None)
+
+
+def _plain(value: Any) -> Any:
+    """For what JSON has no type of its own for."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, deque | set | frozenset | range):
+        return list(value)
+    raise TrackerError(f"the policy notes a {type(value).__name__}; note numbers, text, or lists or arrays of them")
 
 
 def pixel_span(region: Region) -> np.ndarray:

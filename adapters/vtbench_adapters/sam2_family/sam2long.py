@@ -86,7 +86,9 @@ class Sam2LongPolicy(Policy):
         if self.latest is not None:
             self.score += _log_iou(candidates, chosen)
         self.latest = _Seen(candidates.frame, candidates.object_score)
-        if float(candidates.predicted_ious[chosen]) > self.options.memory_iou and self._is_present(candidates):
+        is_good = float(candidates.predicted_ious[chosen]) > self.options.memory_iou and self._is_present(candidates)
+        self.note(remembered=is_good)
+        if is_good:
             self.good.append(self.latest)
 
     def keep(self, frame: int) -> set[int]:

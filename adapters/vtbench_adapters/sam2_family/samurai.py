@@ -61,18 +61,21 @@ class SamuraiPolicy(Policy):
             motion = boxes.iou(self.filter.box, [box(index) for index in range(len(predicted))])
             chosen = int(np.argmax(options.motion_weight * motion + (1 - options.motion_weight) * predicted))
             trusted, self.motion_iou = predicted[chosen] >= options.stable_iou, motion[chosen]
+            self.note(motion_ious=motion.round(3))
         if trusted:
             self.filter.update(box(chosen))
         self.confident = self.confident + 1 if trusted else 0
         return chosen
 
     def observe(self, candidates: Candidates, chosen: int) -> bool:
-        if (
+        is_good = (
             candidates.frame >= 2
             and candidates.predicted_ious[chosen] > self.options.memory_iou
             and candidates.object_score > self.options.memory_object_score
             and (self.motion_iou is None or self.motion_iou > self.options.memory_motion_iou)
-        ):
+        )
+        self.note(remembered=is_good)
+        if is_good:
             self.good.append(candidates.frame)
         return False
 

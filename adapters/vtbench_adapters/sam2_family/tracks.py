@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from vtbench.data.boxes import Size
+from vtbench.data.choices import Choice
 from vtbench.data.masks import Region, Window, slices, surround
 from vtbench.plugins.tracker import Prediction
 from vtbench.support.errors import TrackerError
@@ -47,18 +48,23 @@ class PendingAnswer:
     side: int
     window: Window
     logits: np.ndarray
+    choice: Choice | None
 
     @classmethod
-    def of(cls, frame: int, logits: np.ndarray, confidence: float, frame_size: Size) -> "PendingAnswer":
+    def of(
+        cls, frame: int, logits: np.ndarray, confidence: float, frame_size: Size, choice: Choice | None = None
+    ) -> "PendingAnswer":
         positive = Region.of(logits > 0)
         # A pixel of the enlarged mask lies between four of these, of which one at least is positive.
         window = surround(positive, margin=1) if positive else (0, 0, 0, 0)
-        return cls(frame, confidence, frame_size, len(logits), window, logits[slices(window)].copy())
+        return cls(frame, confidence, frame_size, len(logits), window, logits[slices(window)].copy(), choice)
 
     def prediction(self) -> Prediction:
         logits = np.full((self.side, self.side), MISS, np.float32)
         logits[slices(self.window)] = self.logits
-        return predict(logits, self.frame_size, self.confidence)
+        prediction = predict(logits, self.frame_size, self.confidence)
+        prediction.choice = self.choice
+        return prediction
 
 
 @dataclass(eq=False)
@@ -70,9 +76,12 @@ class Pathway:
     """By frame, as far as the policy keeps them."""
     unsettled: deque[PendingAnswer] = field(default_factory=deque)
     """In an offline track: its choices since all pathways last agreed."""
+    recalled_memories: tuple[int, ...] = ()
+    recalled_pointers: tuple[int, ...] = ()
+    """Those of its latest query, by how many frames back they lie."""
 
     def fork(self) -> "Pathway":
-        return Pathway(self.policy.fork(), dict(self.past), self.unsettled.copy())
+        return replace(self, policy=self.policy.fork(), past=dict(self.past), unsettled=self.unsettled.copy())
 
     def query(self, frame: int) -> Query:
         recall = self.policy.recall(frame)
@@ -80,6 +89,8 @@ class Pathway:
             raise TrackerError(f"the policy recalls frames {sorted(lost)}, which its `keep` has let go")
         if not recall.memories or not all(0 <= row < MEMORY_SLOTS for _, row in recall.memories):
             raise TrackerError(f"the policy must recall at least one memory, in rows 0 to {MEMORY_SLOTS - 1}")
+        self.recalled_memories = tuple(frame - int(past) for past, _ in recall.memories)
+        self.recalled_pointers = tuple(frame - int(past) for past in recall.pointers)
         ages = [frame - past for past in recall.pointers]
         distances = _one_each(recall.pointer_distances, ages, "pointer_distances")
         return Query(

@@ -26,7 +26,7 @@ AllowPartial = Annotated[bool, Option("--allow-partial", help="Go on with sequen
 DataRoot = Annotated[Path | None, Option(help="The dataset's own folder. Default: $VTBENCH_DATA/NAME, else the cache.")]
 DatasetName = Annotated[str, Argument(help="NAME or NAME:key=value,...", autocompletion=DATASET_NAMES)]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
-FormatName = Annotated[str, Option(help="boxes, got10k, masks, youtube-vos, vot, fmox or coco.")]
+FormatName = Annotated[str, Option(help="boxes, got10k, masks, youtube-vos, sa-v, vot, fmox or coco.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
 Precision = Annotated[str, Option(help="auto, float32, bfloat16 or float16.")]
 ProtocolName = Annotated[

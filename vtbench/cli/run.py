@@ -16,7 +16,8 @@ from vtbench.commands.run.options import RunOption, run_options
 from vtbench.support.errors import InputError
 
 _REPEATABLE: dict[Any, Any] = {Plugins: list[str], Roots: list[Path], Globs: list[str], Boxes: list[str]}
-"""Types on the command line, by the annotation in `vtbench.run`."""
+_SINGLE: dict[Any, Any] = {PathLike | None: Path | None, int | str | None: str | None}
+"""These two have the types on the command line, by the annotation in `vtbench.run`."""
 _COMPLETIONS = {"tracker": TRACKER_NAMES, "dataset": DATASET_NAMES, "protocol": PROTOCOL_NAMES}
 _File = Annotated[Path | None, Argument(help="An experiment's TOML file, or a video or folder to track.")]
 
@@ -44,8 +45,8 @@ def _parameter(option: RunOption) -> Parameter:
     annotation, default, help_text = option.annotation, option.default, option.help
     if annotation in _REPEATABLE:
         annotation, default, help_text = _REPEATABLE[annotation] | None, None, f"{help_text} Repeatable."
-    elif annotation == PathLike | None:
-        annotation = Path | None
+    else:
+        annotation = _SINGLE.get(annotation, annotation)
     # A switch that is off by default is named, so that Typer adds no --no-NAME.
     names = [flag(option.name)] if default is False else []
     declaration = Option(*names, help=help_text, autocompletion=_COMPLETIONS.get(option.name))

@@ -19,6 +19,8 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
     unlabelled: ClassVar[frozenset[str]] = frozenset()
     """Keys that stay out of the label."""
+    formerly: ClassVar[dict[str, Any]] = {}
+    """What a dataset's stored results were made with, where they are older than the option and so do not state it."""
 
     @classmethod
     def parse(cls, name: str, values: dict[str, Any]) -> Self:

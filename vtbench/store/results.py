@@ -13,7 +13,7 @@ from vtbench.io.names import natural_key
 from vtbench.plugins.dataset import Dataset, matches
 from vtbench.plugins.options import Spec
 from vtbench.plugins.patterns import Choices, listed
-from vtbench.plugins.registry import open_dataset
+from vtbench.plugins.registry import open_dataset, plugin
 from vtbench.store.folder import Failure, TrackerFolder, tracker_folders
 from vtbench.store.manifest import Manifest
 from vtbench.store.record import DamagedFile, Record
@@ -184,7 +184,8 @@ class Sources:
         root = self.root or manifest.root or info.source.root or None
         place = repr((manifest.dataset_name, root, info.source.options))
         if place not in self._datasets:
-            spec = Spec(manifest.dataset_name, info.source.options)
+            unstated = plugin("dataset", manifest.dataset_name, Dataset).Options.formerly
+            spec = Spec(manifest.dataset_name, unstated | info.source.options)
             self._datasets[place] = self._to_close.enter_context(open_dataset(spec, root))
         dataset = self._datasets[place]
         if self._last is None or self._last[0] != (place, info.key):

@@ -19,6 +19,8 @@ def run(
     data_root: Roots = None,
     sequence: Globs = None,
     box: Boxes = None,
+    point: Boxes = None,
+    at: int | str | None = None,
     model: str | None = None,
     image_size: int | None = None,
     protocol: str | None = None,
@@ -44,15 +46,18 @@ def run(
 ) -> "Tables":
     """Run trackers on datasets, and store the results that the run folder lacks.
 
-    `tracker`, `dataset`, `data_root`, `sequence` and `box` each take one value or a list.
+    `tracker`, `dataset`, `data_root`, `sequence`, `box` and `point` each take one value or a list.
 
     Args:
-        tracker: NAME, NAME:key=value,... or file.py:Class. A value written a|b is swept.
+        tracker: NAME, NAME:key=value,... or [NAME=]file.py:Class. A value written a|b is swept.
         dataset: NAME or NAME:key=value,...
         data_root: The dataset's folder, one for each dataset that is not generated. Default: $VTBENCH_DATA/NAME, else
             the cache.
         sequence: A glob on NAME or SUBSET/NAME. Default: all sequences.
-        box: An object to track in a video without labels: x0,y0,x1,y1 on the first frame, in pixels, half-open.
+        box: An object to track in a video without labels: x0,y0,x1,y1 in pixels, half-open.
+        point: An object to track in such a video, by a point x,y on it. These are numbered after the boxes.
+        at: The frame that the boxes and points are on, by its name or the number in it; a video's frames count from 0.
+            They are tracked both ways from there. Default: the first.
         model: Sets model= on every tracker that has it.
         image_size: Sets image_size= on every tracker that has it.
         protocol: NAME, NAME:key=value,... or file.py:Class. A protocol that plans its own starts decides what is
@@ -109,7 +114,7 @@ def run(
         redo=checks.what_to_redo(update=update, overwrite=overwrite),
         trackers=specs.tracker_specs(tracker, shared_options),
         shared_options=shared_options,
-        datasets=specs.dataset_specs(dataset, box),
+        datasets=specs.dataset_specs(dataset, {"box": box, "point": point, "at": at}),
         roots=as_list(data_root),
         patterns=as_list(sequence),
         protocol=protocol,

@@ -14,4 +14,4 @@ Roots = PathLike | Iterable[PathLike | None] | None
 """One folder, or one for each dataset. None stands for a dataset's default place."""
 Globs = str | Iterable[str] | None
 Boxes = str | Iterable[float] | Iterable[str | Iterable[float]] | None
-"""One box or several, each as text or as four numbers."""
+"""One box or point, or several, each as text or as numbers."""

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from vtbench.commands.common import as_list
-from vtbench.commands.run.arguments import Boxes, Plugins
+from vtbench.commands.common import as_list, flag
+from vtbench.commands.run.arguments import Plugins
 from vtbench.plugins.options import Spec
 from vtbench.plugins.registry import Origin
 from vtbench.running.loading import Loader
@@ -37,13 +37,13 @@ def tracker_specs(trackers: Plugins, shared: dict[str, Any]) -> list[Spec]:
     return specs
 
 
-def dataset_specs(datasets: Plugins, box: Boxes) -> list[Spec]:
-    """`box` becomes an option of the dataset."""
+def dataset_specs(datasets: Plugins, prompts: dict[str, Any]) -> list[Spec]:
+    """Those of the `prompts` that are not None, such as `box`, become options of the dataset."""
     specs = parse_specs(datasets)
     if not specs:
         raise InputError("give at least one --dataset; `vtbench datasets` lists them")
-    if box is None:
-        return specs
-    if len(specs) > 1 or "box" in specs[0].values:
-        raise InputError("--box is for a single dataset that has no box= of its own")
-    return [Spec(specs[0].name, specs[0].values | {"box": box})]
+    given = {key: value for key, value in prompts.items() if value is not None}
+    for key in given:
+        if len(specs) > 1 or key in specs[0].values:
+            raise InputError(f"{flag(key)} is for a single dataset that has no {key}= of its own")
+    return [Spec(spec.name, spec.values | given) for spec in specs]

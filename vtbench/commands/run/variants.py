@@ -37,7 +37,8 @@ def _without_repeats(variants: list[Variant]) -> list[Variant]:
         first = by_label.setdefault(variant.label, variant)
         if Origin.of(first.spec.name) != Origin.of(variant.spec.name):
             raise InputError(
-                f"{first.spec.name} and {variant.spec.name} are both called {variant.label}; rename one of the classes"
+                f"{first.spec.name} and {variant.spec.name} are both called {variant.label}; "
+                f"give one another name, as in --tracker Other={variant.spec.name}"
             )
         if first.settings != variant.settings:
             raise InputError(f"two trackers with different options are both called {variant.label}")

@@ -198,7 +198,11 @@ class ArrayFrames(Frames):
         return nullcontext(self._read)
 
     def _read(self, index: int) -> np.ndarray:
-        frame = np.asarray(self.arrays[index])
-        if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
-            raise InputError(f"frame {index} is {frame.dtype} of shape {frame.shape}, not uint8 (height, width, 3)")
-        return frame
+        return checked_frame(self.arrays[index], index)
+
+
+def checked_frame(array: object, index: int) -> np.ndarray:
+    frame = np.asarray(array)
+    if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
+        raise InputError(f"frame {index} is {frame.dtype} of shape {frame.shape}, not uint8 (height, width, 3)")
+    return frame

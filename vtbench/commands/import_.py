@@ -9,7 +9,7 @@ import numpy as np
 from vtbench.commands.common import PathLike, as_list
 from vtbench.commands.report import conclude
 from vtbench.data.sequence import Sequence
-from vtbench.exchange.base import ResultReader, blank_tracks
+from vtbench.exchange.base import ResultReader
 from vtbench.exchange.catalogue import get_format
 from vtbench.io.archives import unpack
 from vtbench.io.names import slug
@@ -87,8 +87,9 @@ def import_(
         if reader.saw_truth:
             say(f"{tracker} was reset from the truth after failures, so tables show it as an oracle.")
         settings = Settings(adapter=tracker, adapter_version="imported", oracle=reader.saw_truth)
-        label = label_for(folder, data, sequences, [tracker], others=[])
+        label = label_for(folder, data, sequences, [tracker], others=[], planned_by=reader.planned_by)
         manifest = Manifest.of(tracker, data, label, settings, code={})
+        manifest.planned_by = reader.planned_by
         _store(folder, manifest, sequences, records, overwrite=overwrite, whole=not as_list(sequence))
         relist(folder, label, data)
     return conclude(folder, [label], write=report, echo=echo)
@@ -133,10 +134,11 @@ def _sequences(data: Dataset, patterns: list[str], reader: ResultReader, source:
 
 
 def _record(reader: ResultReader, sequence: Sequence, data: Dataset, *, allow_partial: bool) -> Record:
-    tracks = blank_tracks(sequence)
+    tracks = reader.blank_tracks(sequence)
     size = reader.fill(sequence, tracks)
     record = Record(Info.of(sequence, "", Source.of(data), size, imported=True), tracks)
-    protocols = applicable(data.protocols, [sequence.truth])
+    planner = reader.planned_by
+    protocols = [installed_protocol(planner)] if planner else applicable(data.protocols, [sequence.truth])
     gaps = [_unanswered(record, protocol, data.name) for protocol in protocols]
     if all(gaps) and not allow_partial:
         raise InputError(

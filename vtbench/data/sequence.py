@@ -2,12 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from vtbench.data import boxes
-from vtbench.data.boxes import Box, Size
+from vtbench.data.boxes import Box, Point, Size
 from vtbench.data.frames import Frames
 from vtbench.data.masks import Region
 
@@ -32,6 +32,18 @@ class Target:
     """Further boxes of a frame, in data that does not say which of several is the object."""
     prompt_mask: bytes | None = None
     """A mask for the first frame, in data that is scored on boxes."""
+    prompt_point: Point | None = None
+    """A point to start from, in data without truth. The object's only box is then the pixel there."""
+    name: str = ""
+    """What the dataset's own result files call the object, if they name it."""
+    anchors: dict[int, int] = field(default_factory=dict)
+    """The frames that VOT's protocol starts from, each with its direction: 1 or -1."""
+    ignored: dict[int, bytes] = field(default_factory=dict)
+    """COCO run-length codes by frame, of the pixels that VOT's overlap leaves out."""
+    empty_regions: set[int] = field(default_factory=set)
+    """The frames on which a VOT label says "absent" with a region without area, and not with a code."""
+    requested: tuple[str, ...] = ()
+    """The names of the frames on which the benchmark asks for the object, where those are not all that are tracked."""
 
     @classmethod
     def unannotated(cls, id: int, frames: int) -> "Target":
@@ -54,12 +66,18 @@ class Target:
         return Region.of_box(self.boxes[frame], size)
 
     def select(self, indices: list[int]) -> "Target":
+        def renumbered(by_frame: dict[int, Any]) -> dict[int, Any]:
+            return {new: by_frame[old] for new, old in enumerate(indices) if old in by_frame}
+
         return replace(
             self,
             boxes=self.boxes[indices],
             annotated=self.annotated[indices],
-            masks={new: self.masks[old] for new, old in enumerate(indices) if old in self.masks},
-            other_boxes={new: self.other_boxes[old] for new, old in enumerate(indices) if old in self.other_boxes},
+            masks=renumbered(self.masks),
+            other_boxes=renumbered(self.other_boxes),
+            anchors=renumbered(self.anchors),
+            ignored=renumbered(self.ignored),
+            empty_regions={new for new, old in enumerate(indices) if old in self.empty_regions},
             prompt_mask=self.prompt_mask if self.visible[0] in indices else None,
         )
 
@@ -86,6 +104,10 @@ class Sequence:
     partial: bool = False
     digest: str = ""
     """The hash of the labels as they were read, before any frames were left out."""
+    both_ways: bool = False
+    """Whether the objects are also followed backwards from their prompts, in data without truth."""
+    tracked_to_end: bool = False
+    """Whether the frames after the last annotation are tracked too."""
 
     def __post_init__(self) -> None:
         self.targets = [target for target in self.targets if len(target.visible)]
@@ -98,6 +120,8 @@ class Sequence:
             digest.update(np.nan_to_num(target.boxes[target.annotated], nan=-1).astype("<f8").tobytes())
             digest.update("/".join(self.frames.names[i] for i in np.flatnonzero(target.annotated)).encode())
             digest.update(b" ".join(code for _, code in sorted(target.masks.items())))
+            if target.ignored:
+                digest.update(repr(sorted(target.ignored.items())).encode())
         return digest.hexdigest()
 
     @property
@@ -108,11 +132,15 @@ class Sequence:
     def annotated_frames(self) -> list[int]:
         return np.flatnonzero(np.any([target.annotated for target in self.targets], 0)).tolist()
 
+    def first_tracked(self, target: Target) -> int:
+        """The earliest frame of an object's track."""
+        return 0 if self.both_ways else int(target.visible[0])
+
     @property
     def span(self) -> range:
-        """The frames to track: from the first prompt to the last annotation."""
-        first = min(int(target.visible[0]) for target in self.targets)
-        if self.truth == "none":
+        """The frames to track: from the earliest of any track to the last annotation."""
+        first = min(map(self.first_tracked, self.targets))
+        if self.truth == "none" or self.tracked_to_end:
             return range(first, len(self.frames))
         return range(first, self.annotated_frames[-1] + 1)
 

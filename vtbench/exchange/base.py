@@ -45,6 +45,15 @@ class ResultReader(ABC):
         """`keys` are those of all the dataset's sequences."""
         self.path, self.soft, self.namesakes = path, soft, namesakes(keys)
 
+    @property
+    def planned_by(self) -> str | None:
+        """The label of the protocol whose starts the results have. None for one pass from each object's prompt."""
+        return None
+
+    def blank_tracks(self, sequence: Sequence) -> list[Track]:
+        """The tracks that `fill` is to answer."""
+        return [Track.blank(sequence, target) for target in sequence.targets]
+
     @abstractmethod
     def has(self, subset: str, name: str) -> bool:
         """Whether there are predictions for the sequence."""
@@ -80,10 +89,6 @@ class ResultReader(ABC):
             first, second, *_ = within
             raise InputError(f"{first} and {second} both fit {names[0]}; give the folder of one tracker's results")
         return within[0] if within else None
-
-
-def blank_tracks(sequence: Sequence) -> list[Track]:
-    return [Track.blank(sequence, target) for target in sequence.targets]
 
 
 def size_of(sequence: Sequence) -> Size | None:

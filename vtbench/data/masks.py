@@ -65,10 +65,24 @@ class Region:
         """From a COCO run-length code. None is the empty mask."""
         if code is None:
             return cls.empty(size)
-        columns = cls.of(coco.decode({"size": list(size), "counts": code}).T.view(bool))
-        if not columns:
+        height, _ = size
+        edges = np.cumsum(_run_lengths(code))
+        starts, stops = edges[:-1:2], edges[1::2]
+        filled = stops > starts
+        starts, stops = starts[filled], stops[filled]
+        if not len(starts):
             return cls.empty(size)
-        return cls(size, columns.top, columns.left, cv2.transpose(columns.pixels.view(np.uint8)).view(bool))
+        # COCO's runs go down the columns. One that goes on in the next column touches the frame's top and bottom.
+        (first_x, first_y), (last_x, last_y) = np.divmod(starts, height), np.divmod(stops - 1, height)
+        top, bottom = (0, height) if (first_x != last_x).any() else (int(first_y.min()), int(last_y.max()) + 1)
+        left, rows = int(first_x[0]), bottom - top
+        in_crop = np.zeros(2 * len(starts) + 2, np.intp)
+        in_crop[1:-1:2] = (first_x - left) * rows + first_y - top
+        in_crop[2:-1:2] = in_crop[1:-1:2] + stops - starts
+        in_crop[-1] = (last_x[-1] + 1 - left) * rows
+        run_values = np.arange(len(in_crop) - 1).astype(np.uint8) & 1
+        columns = np.repeat(run_values, np.diff(in_crop)).reshape(-1, rows)
+        return cls(size, left, top, cv2.transpose(columns).view(bool))
 
     def encode(self) -> bytes:
         """The COCO run-length code."""
@@ -130,6 +144,22 @@ class Region:
         shared = self.shared_area(other)
         union = self.area + other.area - shared
         return shared / union if union else 1.0
+
+
+def _run_lengths(code: bytes) -> np.ndarray:
+    """Those of a COCO code, from a run of background on. pycocotools gives them only as a whole frame of pixels.
+
+    A number is written five bits to a character, from the lowest bits up. The sixth bit says that more follow, and the
+    highest bit of all is the sign. From the fourth run on, the number is the difference from the run before last.
+    """
+    digits = np.frombuffer(code, np.uint8).astype(np.int64) - ord("0")
+    lasts = np.flatnonzero(digits < 32)
+    firsts = np.concatenate([[0], lasts[:-1] + 1])
+    lengths = lasts + 1 - firsts
+    shifts = 5 * (np.arange(len(digits)) - np.repeat(firsts, lengths))
+    runs = np.add.reduceat((digits & 31) << shifts, firsts) - ((digits[lasts] & 16) << (5 * lengths - 4))
+    runs[1::2], runs[2::2] = np.cumsum(runs[1::2]), np.cumsum(runs[2::2])
+    return runs
 
 
 def slices(window: Window, left: int = 0, top: int = 0) -> tuple[slice, slice]:

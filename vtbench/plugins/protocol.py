@@ -82,6 +82,10 @@ class Protocol(Plugin):
     last: int = 0
     """How many frames at the sequence's end are not scored."""
     last_by_dataset: ClassVar[Mapping[str, int]] = {}
+    only: str | None = None
+    """A column that follows from the boxes. Frames on which it is 0 are not scored either."""
+    further_columns: tuple[str, ...] = ()
+    """Those that `pool` and `overall` need besides each metric's own."""
     weighted_by_frames: bool = False
     """Whether an object counts by its scored frames in the dataset's mean. Otherwise all count alike."""
     weighted_by_sequence: bool = False
@@ -137,7 +141,8 @@ class Protocol(Plugin):
     @property
     def columns(self) -> set[str]:
         """All the per-frame values that it needs."""
-        return {self.overlap, *(metric.column for metric in self.metrics), *(curve.column for curve in self.curves)}
+        named = {self.overlap, self.only, *self.further_columns}
+        return {name for name in named if name} | {item.column for item in (*self.metrics, *self.curves)}
 
     @property
     def summary(self) -> str:

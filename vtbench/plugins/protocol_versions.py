@@ -12,6 +12,8 @@ SCORING_MEMBERS = frozenset(
         "absent",
         "last",
         "last_by_dataset",
+        "only",
+        "further_columns",
         "weighted_by_frames",
         "weighted_by_sequence",
         "curves",

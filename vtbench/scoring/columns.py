@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from vtbench.data import boxes
+from vtbench.scoring import sav
 from vtbench.scoring.measures import MEASURES
 from vtbench.scoring.trajectory import trajectory_iou
 from vtbench.store.record import Info, Track
@@ -45,11 +46,20 @@ _DERIVED: dict[str, Callable[[Track, Info], np.ndarray]] = {
     "relative_centre_error": lambda track, _: _centre_error(track, boxes.extents(track.truth)),
     "trajectory_iou": _trajectory,
     "jf": lambda track, _: (track.measures["j"] + track.measures["f"]) / 2,
+    "mose_jf": lambda track, _: (track.measures["mose_j"] + track.measures["mose_f"]) / 2,
+    "mose_jf_new": lambda track, _: (track.measures["mose_j"] + track.measures["mose_f_new"]) / 2,
+    "sav_scored": sav.scored_rows,
     "visible_overlap": lambda track, _: np.where(boxes.present(track.truth), track.measures["overlap"], np.nan),
 }
 
 
-_DERIVED_FROM = {"best_dice": "best_iou", "jf": "j", "visible_overlap": "overlap"}
+_DERIVED_FROM = {
+    "best_dice": "best_iou",
+    "jf": "j",
+    "mose_jf": "mose_j",
+    "mose_jf_new": "mose_j",
+    "visible_overlap": "overlap",
+}
 """The derived columns that need a measured one."""
 COLUMNS = {*_DERIVED, *(name for measure in MEASURES.values() for name in measure.columns)}
 

@@ -12,7 +12,7 @@ from vtbench.data.boxes import Size
 from vtbench.data.masks import Region
 from vtbench.data.sequence import Sequence, Target
 from vtbench.io.labels.label_images import read_grey_map
-from vtbench.scoring import camouflage
+from vtbench.scoring import camouflage, mose
 from vtbench.scoring.davis import boundary_f
 from vtbench.store.record import Info, Record, Track
 from vtbench.support.errors import InputError
@@ -83,6 +83,7 @@ MEASURES = {
     "best_box": Measure(("best_iou",), _best_box),
     "davis": Measure(("j", "f"), _davis, needs_masks=True),
     "camouflage": Measure(camouflage.COLUMNS, _camouflage, needs_masks=True),
+    "mose2": Measure(mose.COLUMNS, lambda pair: mose.score(pair.found, pair.truth), needs_masks=True),
     "vot": Measure(("overlap",), _vot),
 }
 

@@ -93,6 +93,8 @@ def counted(protocol: Protocol, track: Track, info: Info, dataset: str) -> np.nd
         rows &= boxes.present(track.truth)
     if protocol.first == "dropped":
         rows[0] = False
+    if protocol.only:
+        rows &= column(protocol.only, track, info) != 0
     return rows
 
 

@@ -209,6 +209,9 @@ class StagedTracker(BaseTracker, ABC):
     def advance(self, steps: list[Step]) -> list[Prediction]:
         """Move each track on by one frame."""
 
+    def warm_up_shapes(self, frames: int, tracks: int) -> None:
+        """On a GPU, before any frame is timed: run every shape that batches up to these sizes can give the network."""
+
     def revise(self, track: Any, final: bool) -> Mapping[int, Answer]:
         """As `Tracker.revise`, after each `advance` of the track."""
         return {}

@@ -6,14 +6,8 @@ from vtbench.data import boxes
 from vtbench.data.choices import Choice
 from vtbench.data.masks import Region
 from vtbench.data.sequence import Sequence, Target
-from vtbench.scoring.columns import measure_of
-from vtbench.scoring.losses import LOST_BELOW
-from vtbench.store.record import Info, Record, Track
-
-BY_BOX, BY_MASK = "passed_over_box_iou", "passed_over_mask_iou"
-"""Stored for each frame: the IoU of the best candidate if that beats the one taken, else 0. NaN without candidates."""
-_MASK_OVERLAPS = ("j", "iou", "overlap")
-"""The measured columns that compare a prediction with the true mask or polygon."""
+from vtbench.scoring.losses import BY_BOX, BY_MASK, LOST_BELOW, MASK_OVERLAPS
+from vtbench.store.record import Info, Record
 
 
 def judge_candidates(record: Record, sequence: Sequence) -> None:
@@ -24,11 +18,12 @@ def judge_candidates(record: Record, sequence: Sequence) -> None:
     for track in record.tracks:
         by_box, by_mask = np.full((2, len(track.frames)), np.nan)
         lost_mask = np.zeros(len(track.frames), bool)
-        for name in track.measures.keys() & _MASK_OVERLAPS:
+        for name in track.measures.keys() & MASK_OVERLAPS:
             lost_mask |= track.measures[name] < LOST_BELOW
         answered_or_visible = boxes.present(track.boxes) | boxes.present(track.truth)
         lost_box = track.annotated & answered_or_visible & (boxes.iou(track.boxes, track.truth) < LOST_BELOW)
         for row, choice in track.choices.items():
+            by_box[row] = _passed_over(choice, boxes.iou(choice.boxes(), track.truth[row]).tolist())
             if lost_mask[row] and int(track.frames[row]) in targets[track.object].masks:
                 overlaps = _mask_ious(choice, targets[track.object], int(track.frames[row]), record.info)
                 judged = zip(choice.candidates, overlaps, strict=True)
@@ -38,7 +33,6 @@ def judge_candidates(record: Record, sequence: Sequence) -> None:
                 track.choices[row] = choice._replace(
                     candidates=tuple(candidate._replace(shape=None) for candidate in choice.candidates)
                 )
-            by_box[row] = _passed_over(choice, boxes.iou(choice.boxes(), track.truth[row]).tolist())
         track.measures |= {BY_BOX: by_box, BY_MASK: by_mask}
 
 
@@ -53,21 +47,3 @@ def _mask_ious(choice: Choice, target: Target, frame: int, info: Info) -> list[f
 def _passed_over(choice: Choice, overlaps: list[float]) -> float:
     best = max(overlaps)
     return 0 if choice.taken is not None and overlaps[choice.taken] == best else best
-
-
-def _by_masks(overlap: str) -> bool:
-    return measure_of(overlap) in {measure_of(name) for name in _MASK_OVERLAPS}
-
-
-def passed_over(track: Track, overlap: str) -> np.ndarray | None:
-    """For each row, `BY_MASK` if the column `overlap` compares masks, else `BY_BOX`. None if the track has neither."""
-    if BY_BOX not in track.measures:
-        return None
-    by_box, by_mask = track.measures[BY_BOX], track.measures[BY_MASK]
-    return np.where(np.isnan(by_mask), by_box, by_mask) if _by_masks(overlap) else by_box
-
-
-def candidate_overlaps(choice: Choice, truth: np.ndarray, overlap: str) -> list[float]:
-    """Each candidate's IoU with the truth, whose box is `truth`, measured as by `passed_over`."""
-    by_mask = [candidate.mask_iou for candidate in choice.candidates if candidate.mask_iou is not None]
-    return by_mask if by_mask and _by_masks(overlap) else boxes.iou(choice.boxes(), truth).tolist()

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from vtbench.data import boxes
+from vtbench.data.choices import Choice
+from vtbench.scoring.columns import measure_of
 from vtbench.scoring.scored import ScoredTrack
 from vtbench.store.record import Track
 
@@ -14,6 +16,15 @@ CAUSES = ("reported_absent", "wrong_object", "loose_box", "reported_present")
 """No answer; one that does not touch the truth; one that does, but too little; one where there is no object."""
 HELD = -1
 """In place of a cause, on a frame that is not lost."""
+SPLIT = ("good_candidate", "no_good_candidate")
+"""Of a lost frame with candidates: a good one was there, and another was chosen; or none was good."""
+COLUMNS = (*CAUSES, "first_failure", "first_cause", "frames_to_recover", *SPLIT)
+"""What `summarise` gives."""
+
+BY_BOX, BY_MASK = "passed_over_box_iou", "passed_over_mask_iou"
+"""Stored for each frame: the IoU of the best candidate if that beats the one taken, else 0. NaN without candidates."""
+MASK_OVERLAPS = ("j", "mose_j", "iou", "overlap")
+"""The measured columns that compare a prediction with the true mask or polygon."""
 
 
 def causes(track: Track, rows: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
@@ -32,20 +43,52 @@ def causes(track: Track, rows: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
     return np.where(is_lost & ~is_prompt, cause, HELD)
 
 
+def _compares_masks(overlap: str) -> bool:
+    return measure_of(overlap) in {measure_of(name) for name in MASK_OVERLAPS}
+
+
+def had_good_candidate(scored: ScoredTrack, overlap: str) -> np.ndarray | None:
+    """For each scored row, whether the tracker passed over a candidate that would not have been lost.
+
+    Candidates are compared with the truth by their masks if the column `overlap` is, else by their boxes. None for a
+    track without candidates.
+    """
+    measures = scored.track.measures
+    if BY_BOX not in measures:
+        return None
+    best = measures[BY_BOX]
+    if _compares_masks(overlap):
+        best = np.where(np.isnan(measures[BY_MASK]), best, measures[BY_MASK])
+    return best[scored.rows] >= LOST_BELOW
+
+
+def candidate_overlaps(choice: Choice, truth: np.ndarray, overlap: str) -> list[float]:
+    """Each candidate's IoU with the truth, whose box is `truth`, as `had_good_candidate` takes it."""
+    by_mask = [candidate.mask_iou for candidate in choice.candidates if candidate.mask_iou is not None]
+    return by_mask if by_mask and _compares_masks(overlap) else boxes.iou(choice.boxes(), truth).tolist()
+
+
 def summarise(tracks: list[ScoredTrack], overlap: str) -> dict[str, Any]:
     """One object's lost frames by cause, the first of them, and the frames from there until it is held again.
 
     `overlap` names the column by which a frame is lost. The first failure is that of the first track that has one.
+    The counts of `SPLIT` are NaN for a tracker without candidates.
     """
     summary: dict[str, Any] = dict.fromkeys(CAUSES, 0)
     summary |= {"first_failure": None, "first_cause": None, "frames_to_recover": np.nan}
+    splits = []
     for scored in tracks:
         cause = causes(scored.track, scored.rows, scored.values[overlap])
         for index, name in enumerate(CAUSES):
             summary[name] += int(np.count_nonzero(cause == index))
         if summary["first_failure"] is None and (cause != HELD).any():
             summary |= _first_failure(scored.track, scored.rows, cause)
-    return summary
+        if (good := had_good_candidate(scored, overlap)) is not None:
+            splits.append(good[cause != HELD])
+    if not splits:
+        return summary | dict.fromkeys(SPLIT, np.nan)
+    good = np.concatenate(splits)
+    return summary | dict(zip(SPLIT, (int(good.sum()), int((~good).sum())), strict=True))
 
 
 def _first_failure(track: Track, rows: np.ndarray, cause: np.ndarray) -> dict[str, Any]:

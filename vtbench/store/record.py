@@ -117,6 +117,10 @@ class Info(BaseModel):
     """The user's files that the tracker had used. Format version 1 has none."""
     frames: Signature | None = None
     """Format version 1 has none."""
+    object_names: dict[int, str] = {}
+    """What the dataset's own result files call the objects, where they name them."""
+    requested: dict[int, tuple[str, ...]] = {}
+    """By object, the names of the frames that the benchmark asks for, where those are not all that are tracked."""
 
     @model_validator(mode="before")
     @classmethod
@@ -147,6 +151,8 @@ class Info(BaseModel):
             exposure_samples=sequence.exposure_samples,
             imported=imported,
             timing=None,
+            object_names={target.id: target.name for target in sequence.targets if target.name},
+            requested={target.id: target.requested for target in sequence.targets if target.requested},
         )
 
     @classmethod
@@ -188,7 +194,7 @@ class Track:
     @classmethod
     def blank(cls, sequence: Sequence, target: Target, followed: range | None = None, repeat: int = 0) -> "Track":
         """A track of misses, by default from the object's first frame to the last that is tracked."""
-        followed = followed or range(target.visible[0], sequence.span.stop)
+        followed = followed or range(sequence.first_tracked(target), sequence.span.stop)
         frames = np.arange(followed.start, followed.stop, followed.step)
         truth_count = boxes.present(target.boxes).astype(np.int16)
         for frame, others in target.other_boxes.items():

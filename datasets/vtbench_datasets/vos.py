@@ -1,9 +1,10 @@
 """Video object segmentation in the DAVIS layout: DAVIS 2016 and 2017, YouTube-VOS and MOSE."""
 
+import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -12,10 +13,20 @@ from vtbench.data.sequence import Sequence
 from vtbench.io.download import Archive, install
 from vtbench.io.finding import files_by_stem, find, images_in, subfolders
 from vtbench.io.labels.label_images import MASK_SUFFIXES
+from vtbench.io.names import natural_key
 from vtbench.io.reading import read_json, read_names, validate
 from vtbench.plugins.dataset import Dataset, DatasetOptions, Entry
+from vtbench.support import limits
+from vtbench.support.console import say
 from vtbench.support.errors import InputError
-from vtbench_datasets.common import DownloadOptions, MaskKind, image_mask_sequence, listed
+from vtbench_datasets.common import (
+    DownloadOptions,
+    MaskKind,
+    frames_for_names,
+    image_mask_sequence,
+    listed,
+    mask_sequence,
+)
 
 _2017_URL = "https://data.vision.ee.ethz.ch/csergi/share/davis/DAVIS-2017-{}-480p.zip"
 _2016_URL = "https://graphics.ethz.ch/Downloads/Data/Davis/DAVIS-data.zip"
@@ -50,9 +61,19 @@ class _Vos(Dataset):
         return listed(self.names(), subfolders(find(self.base, f"Annotations/{self.level}".rstrip("/"))))
 
     def load(self, entry: Entry) -> Sequence:
-        images = images_in(find(self.base, f"JPEGImages/{self.level}{entry.name}"))
+        return self._sequence(entry, self._images(entry), [])
+
+    def _images(self, entry: Entry) -> dict[str, Path]:
+        return images_in(find(self.base, f"JPEGImages/{self.level}{entry.name}"))
+
+    def _sequence(self, entry: Entry, images: dict[str, Path], named: list[str]) -> Sequence:
+        """`named` are frames that the dataset is known to have. Those that `images` lacks are missing."""
         masks = files_by_stem(entry.location, MASK_SUFFIXES)
-        return image_mask_sequence(entry, images, masks, self._kind(list(masks.values())), self.options.rotation)
+        kind, rotation = self._kind(list(masks.values())), self.options.rotation
+        if not named:
+            return image_mask_sequence(entry, images, masks, kind, rotation)
+        frames = frames_for_names(images, [*named, *filter(str.isdecimal, masks)], rotation, ".jpg")
+        return mask_sequence(entry, frames, masks, kind)
 
     def _kind(self, masks: list[Path]) -> MaskKind:
         """The benchmarks' label images have palettes. Other files in this layout may have been resized or converted."""
@@ -117,10 +138,23 @@ def _place_davis(parts: tuple[str, ...]) -> tuple[str, ...] | None:
 
 class _Object(BaseModel):
     category: str | None = None
+    frames: list[str] = []
+    """Those on which YouTube-VOS has labelled the object."""
 
 
 class _Video(BaseModel):
     objects: dict[int, _Object] | list[int] = {}
+    length: int = Field(0, le=limits.SEQUENCE_FRAMES)
+    """The number of frames, which MOSE states."""
+
+    @property
+    def described(self) -> dict[int, _Object]:
+        """MOSE lists only the objects' ids."""
+        return self.objects if isinstance(self.objects, dict) else {}
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return tuple(sorted({item.category for item in self.described.values() if item.category}))
 
 
 class _Meta(BaseModel):
@@ -131,14 +165,12 @@ class SplitOptions(DatasetOptions):
     split: str = Field("valid", description="the folder of the split, unless the data root is that folder")
 
 
-class YoutubeVos(_Vos):
-    """YouTube-VOS (Xu et al., 2018): objects may enter late. Its validation and test labels are prompts only."""
+class _WithSplits(_Vos):
+    """A folder for each split, and a JSON file that lists its videos."""
 
-    Options = SplitOptions
-    layout = "valid/{JPEGImages,Annotations,meta.json}"
-    source = "https://youtube-vos.org/dataset/vos/"
+    Options: ClassVar[type[SplitOptions]] = SplitOptions
 
-    @property
+    @cached_property
     def base(self) -> Path:
         return find(self.root, self.options.split) or self.root
 
@@ -150,14 +182,91 @@ class YoutubeVos(_Vos):
     def names(self) -> list[str] | None:
         return list(self.meta.videos) if self.meta else None
 
+    def _video(self, entry: Entry) -> _Video:
+        return self.meta.videos[entry.name] if self.meta else _Video()
+
+
+class YoutubeVosOptions(SplitOptions):
+    formerly: ClassVar[dict[str, Any]] = {"frames": "fifth"}
+    frames: Literal["auto", "all", "fifth"] = Field(
+        "auto", description="track on all frames, as papers do, or on every fifth; auto is all if they are on disk"
+    )
+
+
+class YoutubeVos(_WithSplits):
+    """YouTube-VOS (Xu et al., 2018): objects may enter late. Its validation and test labels are prompts only."""
+
+    Options = YoutubeVosOptions
+    layout = "valid/{JPEGImages,Annotations,meta.json} and valid_all_frames/JPEGImages"
+    source = "https://youtube-vos.org/dataset/vos/"
+    _fell_back = False
+    """Whether only every fifth frame is tracked, though the user has not asked for that."""
+
+    @classmethod
+    def create(cls, name: str, values: dict[str, Any], **context: Any) -> Self:
+        """`frames=auto` is settled here, so that the label and the stored results say which frames were tracked."""
+        dataset = super().create(name, values, **context)
+        if dataset.options.frames == "auto":
+            dataset._fell_back = dataset._all_frames is None
+            dataset.options = dataset.options.model_copy(update={"frames": "all" if dataset._all_frames else "fifth"})
+        return dataset
+
+    @property
+    def label(self) -> str:
+        """Results on every fifth frame have the plain name, under which released versions have stored them."""
+        shown = self.options if self.options.frames == "all" else self.options.model_copy(update={"frames": "auto"})
+        return shown.label(self.name)
+
+    @cached_property
+    def _all_frames(self) -> Path | None:
+        """The folder of the videos with all their frames: where the archive unpacks, or where XMem's script puts it."""
+        split = Path(os.path.normpath(self.base))
+        wanted = f"{split.name}_all_frames/JPEGImages"
+        folder = find(split.parent, wanted, f"all_frames/{wanted}")
+        return folder if subfolders(folder) else None
+
+    def scan(self) -> list[Entry]:
+        entries = super().scan()
+        if self._all_frames or not any(entry.location for entry in entries):
+            return entries
+        lacking = f"{self.base}: there is no {self.base.name}_all_frames/JPEGImages beside this folder"
+        if self.options.frames == "all":
+            raise InputError(f"{lacking}, which frames=all needs. Get it from {self.source}, or give frames=fifth")
+        if self._fell_back:
+            say(f"{lacking}, so only every fifth frame is used. Published results are tracked on all frames.")
+        return entries
+
     def load(self, entry: Entry) -> Sequence:
-        objects = self.meta.videos[entry.name].objects if self.meta else []
-        categories = {item.category for item in objects.values() if item.category} if isinstance(objects, dict) else ()
-        return replace(super().load(entry), attributes=tuple(sorted(categories)))
+        video, fifths = self._video(entry), self._images(entry)
+        of_objects = {object_id: tuple(item.frames) for object_id, item in video.described.items()}
+        listed_frames = {name for names in of_objects.values() for name in names}
+        requested = sorted(listed_frames or fifths, key=natural_key)
+        if self.options.frames == "all":
+            sequence = self._sequence(entry, images_in(find(self._all_frames, entry.name)), [*fifths, *requested])
+        else:
+            sequence = self._sequence(entry, fifths, sorted(listed_frames))
+        # A split whose labels are withheld may have a few more than one for each object.
+        if sequence.truth == "masks" and len(sequence.annotated_frames) < len(listed_frames) / 2:
+            sequence = replace(sequence, truth="none", digest="")
+        if sequence.truth == "masks" and sequence.targets and self.options.frames == "all":
+            # Without the few frames after the last fifth, so that the frame that is not scored is the same one.
+            names, sparse = sequence.frames.names, {*fifths, *requested}
+            last = max([sequence.annotated_frames[-1], *(frame for frame, name in enumerate(names) if name in sparse)])
+            sequence = sequence.select(list(range(last + 1)))
+        targets = [replace(t, requested=of_objects.get(t.id) or tuple(requested)) for t in sequence.targets]
+        return replace(sequence, targets=targets, attributes=video.categories)
 
 
-class Mose(YoutubeVos):
-    """MOSE (Ding et al., 2023): crowded scenes. Its validation labels are prompts only."""
+class Mose(_WithSplits):
+    """MOSE and MOSEv2 (Ding et al., 2023, 2025): crowded scenes. Their validation labels are prompts only."""
 
+    protocols = ("davis", "mose2")
     layout = "valid/{JPEGImages,Annotations}"
-    source = "https://henghuiding.github.io/MOSE/"
+    source = "https://mose.video/"
+
+    def load(self, entry: Entry) -> Sequence:
+        video, images = self._video(entry), self._images(entry)
+        numbered = [f"{frame:05d}" for frame in range(video.length)]
+        lacks_frames = images.keys() < set(numbered)
+        sequence = self._sequence(entry, images, numbered if lacks_frames else [])
+        return replace(sequence, attributes=video.categories)

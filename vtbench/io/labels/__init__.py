@@ -5,6 +5,7 @@ A benchmark's files have a known form, and are read as its toolkit reads them:
     text            rows of numbers, and files of `x,y,w,h` lines
     regions         the VOT toolkit's codes, boxes, polygons and masks
     label_images    binary, palette and grey images
+    mask_folders    SA-V's folder of masks for each object
     coco_json       YouTube-VIS and SA-V
     fmox_json       FMOX
 

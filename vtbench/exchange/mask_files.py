@@ -1,22 +1,25 @@
-"""A folder of PNG files for each sequence: palette images, binary masks or grey maps."""
+"""A folder of PNG files for each sequence: palette images, binary masks, grey maps, or a folder for each object."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from vtbench.data import boxes
 from vtbench.data.boxes import Size
 from vtbench.data.frames import dimensions
 from vtbench.data.masks import Region
 from vtbench.data.sequence import Sequence
 from vtbench.exchange.base import ResultReader, answered_frames, frame_size, masks_to_boxes, placed, size_of
-from vtbench.io.finding import find
-from vtbench.io.labels.label_images import VOID, read_binary, read_grey_map, read_labels, write_labels
+from vtbench.io.finding import files_by_stem, find
+from vtbench.io.labels.label_images import MASK_SUFFIXES, VOID, read_binary, read_grey_map, read_labels, write_labels
+from vtbench.io.labels.mask_folders import object_folders, read_object_mask, write_object_mask
 from vtbench.io.labels.mask_image import mask_files
 from vtbench.io.labels.mask_sequences import MaskSequence
 from vtbench.io.labels.soft_edges import several_soft_objects
-from vtbench.io.names import pair_by_name, plain_name
+from vtbench.io.names import natural_key, pair_by_name, plain_name
 from vtbench.plugins.tracker import Prediction
 from vtbench.store.record import Record, Track
 from vtbench.store.results import TrackerResults
@@ -31,6 +34,10 @@ class MaskReader(ResultReader):
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
         folder = self.find(sequence.subset, sequence.name)
         files = mask_files(find(folder, "Pred") or folder)
+        if folder and not files and object_folders(folder):
+            return _fill_from_object_folders(folder, sequence, tracks)
+        if len(tracks) > 1 and any(track.object == 0 for track in tracks):
+            raise InputError(f"{folder}: {sequence.name} needs a folder of masks for each object, such as 000")
         paired = pair_by_name(sequence.frames.names, files)
         if not paired:
             raise InputError(f"{folder}: holds no mask image with the name or number of a frame of {sequence.name}")
@@ -57,11 +64,46 @@ class MaskReader(ResultReader):
         return size
 
 
+def _fill_from_object_folders(video: Path, sequence: Sequence, tracks: list[Track]) -> Size | None:
+    """SA-V's layout, as SAM 2's `vos_inference.py --per_obj_png_file` writes it."""
+    folders, size = object_folders(video), size_of(sequence)
+    targets = {target.id: target for target in sequence.targets}
+    for place, track in enumerate(tracks):
+        paired = pair_by_name(sequence.frames.names, files_by_stem(folders.get(track.object), MASK_SUFFIXES))
+        if not paired:
+            raise InputError(f"{video}: has no folder {track.object:03d} with masks of that object's frames")
+        size = size or read_object_mask(next(iter(paired.values()))).size
+        # An answer before the object enters is wrong, and the evaluator counts it. So the track must hold it.
+        target = targets[track.object]
+        whole = Track.blank(sequence, target, range(int(target.annotated.argmax()), track.followed.stop))
+        with ThreadPoolExecutor(cores()) as pool:
+            list(pool.map(partial(_put_object_mask, whole, size), paired, paired.values()))
+        whole.given[:] = np.isin(whole.frames, list(paired))
+        early = len(whole.frames) - len(track.frames)
+        if (whole.annotated & boxes.present(whole.boxes))[:early].any():
+            tracks[place] = whole
+        else:
+            track.boxes, track.masks, track.given = whole.boxes[early:], whole.masks[early:], whole.given[early:]
+    masks_to_boxes(sequence, tracks)
+    return size
+
+
+def _put_object_mask(track: Track, size: Size, frame: int, path: Path) -> None:
+    if (row := track.row(frame)) is not None:
+        region = read_object_mask(path)
+        _check_size(path, region.size, size)
+        track.put(row, Prediction(mask=region))
+
+
+def _check_size(path: Path, own_size: Size, size: Size) -> None:
+    if own_size != size:
+        raise InputError(f"{path}: the size is {dimensions(own_size)}, but the frames' is {dimensions(size)}")
+
+
 def _surveyed(paths: list[Path], size: Size, objects: int) -> MaskSequence:
     masks = MaskSequence(paths)
     for path, own_size in zip(paths, masks.sizes, strict=True):
-        if own_size != size:
-            raise InputError(f"{path}: the size is {dimensions(own_size)}, but the frames' is {dimensions(size)}")
+        _check_size(path, own_size, size)
     # A palette image is scored as it is, however ragged the tracker's answer.
     if objects > 1 and masks.soft_file and not masks.has_palette:
         raise several_soft_objects(masks.soft_file, f"the sequence has {objects} objects")
@@ -89,19 +131,56 @@ def _objects(path: Path, ids: list[int]) -> dict[int, Region]:
 
 
 def write_masks(results: TrackerResults, out: Path) -> None:
-    with ThreadPoolExecutor(cores()) as pool:
-        for record, parent, name in placed(results, out):
-            (parent / name).mkdir(parents=True)
-            names = answered_frames(record)
-            list(pool.map(partial(_write_frame, record, parent / name), names, names.values()))
-
-
-def _write_frame(record: Record, folder: Path, frame: int, name: str) -> None:
-    size = frame_size(record)
-    regions = {t.object: t.region(row, size) for t in record.tracks if (row := t.row(frame)) is not None}
-    write_labels(folder / f"{plain_name(name)}.png", regions, size)
+    """On every tracked frame, as the servers of DAVIS and MOSE want them. No label image can hold SA-V's objects."""
+    if "sa-v" in results.manifest.protocols:
+        write_object_folders(results, out)
+    else:
+        _write_label_images(results, out, only_requested=False)
 
 
 def write_annotations(results: TrackerResults, out: Path) -> None:
-    """YouTube-VOS's server wants the sequences in a folder `Annotations`."""
-    write_masks(results, out / "Annotations")
+    """YouTube-VOS's server wants the sequences in a folder `Annotations`, on the frames that `meta.json` lists."""
+    _write_label_images(results, out / "Annotations", only_requested=True)
+
+
+def _write_label_images(results: TrackerResults, out: Path, *, only_requested: bool) -> None:
+    with ThreadPoolExecutor(cores()) as pool:
+        for record, parent, name in placed(results, out):
+            (parent / name).mkdir(parents=True)
+            frames: dict[str, int | None] = {stem: frame for frame, stem in answered_frames(record).items()}
+            if only_requested and record.info.requested:
+                requested = {stem for stems in record.info.requested.values() for stem in stems}
+                first = min(record.tracks, key=lambda track: track.frames[0])
+                frames = {stem: frame for stem, frame in frames.items() if stem in requested}
+                frames |= dict.fromkeys(_before(first, requested))
+            list(pool.map(partial(_write_frame, record, parent / name), frames, frames.values()))
+
+
+def _write_frame(record: Record, folder: Path, name: str, frame: int | None) -> None:
+    """Without a `frame`, the image is empty."""
+    size = frame_size(record)
+    tracks = [] if frame is None else [(track, track.row(frame)) for track in record.tracks]
+    regions = {track.object: track.region(row, size) for track, row in tracks if row is not None}
+    write_labels(folder / f"{plain_name(name)}.png", regions, size)
+
+
+def _before(track: Track, names: Iterable[str]) -> list[str]:
+    """Those of the frames that come before the track's first. The official programs want a file for them too."""
+    first = natural_key(str(track.names[0]))
+    return [name for name in names if natural_key(name) < first]
+
+
+def write_object_folders(results: TrackerResults, out: Path) -> None:
+    """SA-V's layout, on every tracked frame."""
+    with ThreadPoolExecutor(cores()) as pool:
+        for record, parent, name in placed(results, out):
+            for track in record.tracks:
+                rows: dict[str, int | None] = {str(track.names[row]): int(row) for row in np.flatnonzero(track.given)}
+                rows |= dict.fromkeys(_before(track, record.info.requested.get(track.object, ())))
+                list(pool.map(partial(_write_object, track, frame_size(record), parent / name), rows, rows.values()))
+
+
+def _write_object(track: Track, size: Size, video: Path, name: str, row: int | None) -> None:
+    """Without a `row`, the mask is empty."""
+    region = Region.empty(size) if row is None else track.region(row, size)
+    write_object_mask(video, track.object, plain_name(name), region)

@@ -79,7 +79,8 @@ def _sharing(array: np.ndarray) -> Image.Image:
 def _pixels(image: Image.Image) -> np.ndarray:
     """As `np.asarray`, which holds Python's global lock for milliseconds and stalls the thread that feeds a GPU."""
     padded = np.empty((image.height, image.width, 4), np.uint8)
-    _sharing(padded).paste(image)
+    # `Image.paste` would first convert RGB to RGBX, which is a copy of the same bytes.
+    _sharing(padded).im.paste(image.im, (0, 0, *image.size))
     return cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB)
 
 

@@ -1,11 +1,13 @@
 """SAM-PM's propagation module (Meeran et al., 2024), as the authors' code has it and under their tensor names."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from vtbench.support.errors import InputError
 from vtbench_adapters.kernels import attend
@@ -13,6 +15,8 @@ from vtbench_adapters.weights import load_strictly, read_checkpoint
 
 WIDTH = 256
 """The channels of SAM's embeddings."""
+_TRAINING_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""All but cuDNN's, which has no backward pass for these heads of 128 and 256 channels. Torch 2.11 may still try it."""
 
 
 class _Mlp(nn.Module):
@@ -52,9 +56,9 @@ class PropagationModule(nn.Module):
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         dropout = self.attention_dropout if self.training else 0.0
-        return attend(queries[:, None], keys.flatten(1, 2)[:, None], values.flatten(1, 2)[:, None], dropout=dropout)[
-            :, 0
-        ]
+        one_head = queries[:, None], keys.flatten(1, 2)[:, None], values.flatten(1, 2)[:, None]
+        with sdpa_kernel(_TRAINING_KERNELS) if torch.is_grad_enabled() else nullcontext():
+            return attend(*one_head, dropout=dropout)[:, 0]
 
     def forward(self, current: Tensor, past: Tensor, masks: Tensor, position: Tensor) -> Tensor:
         """Shapes: (batch, tokens, 256), twice (batch, frames, tokens, 256), and (tokens, 256). Returns the first."""

@@ -94,3 +94,29 @@ def test_a_fault_in_a_batch_ends_only_its_own_sequence():
 def test_the_highest_logit_takes_a_pixel():
     claims = [vtbench.Prediction(mask=np.ones((1, 3), bool), logits=np.array([row])) for row in ([3, 1, 2], [1, 2, 2])]
     assert [p.mask[0].tolist() for p in resolve_overlaps(claims)] == [[True, False, True], [False, True, False]]
+
+
+def test_the_encoder_runs_ahead_of_the_tracks():
+    calls, in_hand = [], []
+    for event in Loop(Batching.of(8)).run([clip(range(1, 19), [Spy(calls)])]):
+        encoded = [frame for name, frames in calls if name == "encode" for frame in frames]
+        if not isinstance(event, Ended):
+            in_hand.append(len(encoded) - event.frame - 1)
+    assert encoded == list(range(1, 19))
+    assert in_hand == [7, 6, 5, 4] * 3 + [5, 4, 3, 2, 1, 0]
+
+
+def test_the_sequences_of_a_batch_take_turns_at_the_encoder():
+    calls = []
+    trackers = [Spy(calls)]
+    finals([clip(range(first, first + 20), trackers) for first in range(4)], Batching.of(8))
+    names = [name for name, _ in calls if name != "length"]
+    assert names[5:25] == ["advance", "encode"] * 10
+
+
+def test_running_ahead_into_an_unreadable_frame_loses_none_before_it():
+    damaged = clip(range(1, 8), [Spy([])])
+    damaged.frames.arrays[4] = np.zeros(3)
+    *tracked, ended = Loop(Batching.of(8)).run([damaged])
+    assert [event.frame for event in tracked] == [0, 1, 2, 3]
+    assert "frame 4 is float64" in str(ended.error)

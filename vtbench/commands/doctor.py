@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from vtbench.plugins.cuda import cuda_devices, missing_kernels
 from vtbench.plugins.registry import installed, open_dataset, plugin
-from vtbench.plugins.runtime import Runtime, cuda_devices
+from vtbench.plugins.runtime import Runtime
 from vtbench.plugins.tracker import BaseTracker
 from vtbench.reporting.tables import Display, Tables
 from vtbench.store.record import package_versions
@@ -47,7 +48,7 @@ def _tried(what: str, name: str, look: Callable[[str], dict[str, str]]) -> list[
 def _devices(_: str) -> dict[str, str]:
     default = Runtime()
     found = {device: Runtime(device).hardware() for device in cuda_devices()}
-    return found | {"default": f"{default.device}, precision {default.precision}"}
+    return found | missing_kernels() | {"default": f"{default.device}, precision {default.precision}"}
 
 
 def _weights(name: str) -> dict[str, str]:

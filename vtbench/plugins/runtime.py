@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from vtbench.plugins.cuda import cuda_devices, exact_convolutions, has_bfloat16, missing_kernels
 from vtbench.plugins.observer import current_folder
 from vtbench.plugins.user_code import is_users
+from vtbench.support.console import say
 from vtbench.support.errors import InputError
 from vtbench.support.machine import cpu_name
 
@@ -41,12 +43,17 @@ class Runtime:
         if self._device == "cpu":
             return "cpu"
         available = cuda_devices()
-        if self._device == "auto":
-            return available[0] if available else "cpu"
-        wanted = "cuda:0" if self._device == "cuda" else self._device
-        if wanted not in available:
-            raise InputError(f"device {self._device} is not available; there are: {', '.join(['cpu', *available])}")
-        return wanted
+        if available and self._device in ("auto", "cuda"):
+            return available[0]
+        if self._device in available:
+            return self._device
+        unusable = "".join(f" {reason}." for reason in missing_kernels().values())
+        if self._device != "auto":
+            choices = ", ".join(["cpu", *available])
+            raise InputError(f"device {self._device} is not available; there are: {choices}.{unusable}".rstrip("."))
+        if unusable:
+            say(f"Running on the CPU.{unusable}")
+        return "cpu"
 
     @property
     def on_gpu(self) -> bool:
@@ -54,13 +61,14 @@ class Runtime:
 
     @cached_property
     def precision(self) -> str:
-        if self._precision != "auto":
-            return self._precision
-        if not self.on_gpu:
-            return "float32"
-        import torch
-
-        return "bfloat16" if torch.cuda.get_device_capability(self.device)[0] >= 8 else "float32"
+        if self._precision == "auto":
+            return "bfloat16" if self.on_gpu and has_bfloat16(self.device) else "float32"
+        if self._precision == "bfloat16" and self.on_gpu and not has_bfloat16(self.device):
+            raise InputError(
+                f"{self.device} ({self.hardware()}) is older than Ampere and has no kernels for attention in "
+                "bfloat16; give --precision float16 or float32"
+            )
+        return self._precision
 
     @property
     def dtype(self) -> "torch.dtype":
@@ -103,7 +111,7 @@ class Runtime:
         with ExitStack() as stack:
             if self.on_gpu:
                 stack.enter_context(torch.cuda.device(self.device))
-                stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+                stack.enter_context(exact_convolutions())
             yield
 
     def autocast(self) -> "torch.autocast":
@@ -129,7 +137,15 @@ class Runtime:
             return tensor.pin_memory()
 
     def upload(self, tensor: "torch.Tensor") -> "torch.Tensor":
-        return self.stage(tensor).to(self.device, non_blocking=True)
+        """The tensor on the device, without waiting for the copy. One that is there already is returned as it is."""
+        return self.stage(tensor).to(self.device, non_blocking=True) if tensor.is_cpu else tensor
+
+    def wait(self) -> None:
+        """Until the device is through with its work. Any error of that work is raised here."""
+        if self.on_gpu:
+            import torch
+
+            torch.cuda.synchronize(self.device)
 
     def hardware(self) -> str:
         if not self.on_gpu:
@@ -144,17 +160,6 @@ class Runtime:
         import torch
 
         return torch.cuda.max_memory_allocated(self.device)
-
-
-def cuda_devices() -> list[str]:
-    import torch
-
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    loaded = sys.modules.get("torch")
-    return isinstance(error, MemoryError) or (loaded is not None and isinstance(error, loaded.OutOfMemoryError))
 
 
 class Stopwatch:

@@ -26,6 +26,8 @@ class Fault(TrackerError):
 
     @classmethod
     def of(cls, error: BaseException) -> "Fault":
+        if isinstance(error, BrokenDevice):
+            return error
         if isinstance(error, Fault):
             return Fault(error.cause, error.traceback, error.killed)
         places = []
@@ -46,6 +48,10 @@ class Died(Fault):
     overdue: bool = False
     caller: int = 0
     """The `watchdog.mark` of the tracker that was being called, or 0."""
+
+
+class BrokenDevice(Died):
+    """A worker's GPU refuses all further work. The worker counts as dead, since only a new process can use it again."""
 
 
 def place_in_dump(dump: str) -> str:

@@ -95,6 +95,7 @@ class Loader:
             home=workspace.home if workspace else Path.cwd(),
             plain=isinstance(tracker, Tracker),
             on_gpu=tracker.network and self.runtime.on_gpu,
+            takes_points=tracker.takes_points,
         )
 
     def load(self, spec: Spec, expected: Settings | None = None) -> LocalRunner:
@@ -108,6 +109,8 @@ class Loader:
         began = time.perf_counter()
         with self._loading(spec) as workspace, within(workspace), explain(f"{tracker.label} cannot be loaded"):
             tracker.load()
+            if tracker.network:
+                self.runtime.wait()
         seconds = time.perf_counter() - began
         # Only after the first, so that a second variant which overwrites what the first has set is noticed too.
         if workspace and workspace not in self._remembered:

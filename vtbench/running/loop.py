@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 
 from vtbench.data.boxes import Size
 from vtbench.data.frames import Frames
-from vtbench.plugins.runtime import Share, is_out_of_memory
+from vtbench.plugins.cuda import breaks_device, is_out_of_memory, release_cached_memory
+from vtbench.plugins.runtime import Share
 from vtbench.plugins.tracker import Prediction, Prompt, Step
 from vtbench.running.prefetch import Decoded, decode_ahead
 from vtbench.running.runners import Runner
@@ -107,6 +108,11 @@ class _Lane:
     unreadable: Exception | None = None
     """Why there are no more frames."""
 
+    def waiting_runners(self) -> list[Runner]:
+        """The trackers that follow more frames than have been encoded."""
+        frames = {decoded.index for decoded, _ in self.encoded}
+        return [runner for runner in self.tracks if self.last_frames[runner] not in frames]
+
 
 @dataclass(frozen=True)
 class _Move:
@@ -121,7 +127,7 @@ class Loop:
 
     A fault ends only the tracker and clip that it belongs to, and that tracker's other clips of the same tag. If it
     strikes a batch of several, they are redone one by one. Running out of memory halves the batches and redoes the
-    clips under way.
+    clips under way. An error that breaks the device ends all of its batch, and is the caller's to deal with.
     """
 
     def __init__(self, batching: Batching) -> None:
@@ -129,6 +135,7 @@ class Loop:
         self._waiting: deque[Clip] = deque()
         self._lanes: list[_Lane] = []
         self._events: deque[Tracked | Ended] = deque()
+        self._ran_out_of_memory = False
 
     def run(self, clips: list[Clip]) -> Generator[Tracked | Ended, None, None]:
         self._waiting.extend(clips)
@@ -139,9 +146,8 @@ class Loop:
                     if lane.tracks and not lane.encoded:
                         self._encode(lane)
                 self._step([lane for lane in self._lanes if lane.tracks])
-                for lane in [lane for lane in self._lanes if not lane.tracks]:
-                    lane.source.close()
-                    self._lanes.remove(lane)
+                self._encode_ahead()
+                self._retire()
                 while self._events:
                     yield self._events.popleft()
         finally:
@@ -169,6 +175,24 @@ class Loop:
             last_frames = {runner: orders[runner.offline][-1] for runner in clip.runners}
             self._lanes.append(_Lane(clip, source, {runner: {} for runner in clip.runners}, last_frames))
 
+    def _retire(self) -> None:
+        for lane in [lane for lane in self._lanes if not lane.tracks]:
+            lane.source.close()
+            lane.encoded.clear()
+            self._lanes.remove(lane)
+        if self._ran_out_of_memory:
+            release_cached_memory()
+            self._ran_out_of_memory = False
+
+    def _encode_ahead(self) -> None:
+        """Give a GPU a batch to encode while the host stores the answers and launches the next step.
+
+        Only the lane with the fewest frames in hand gets one, so that the lanes' batches spread over the steps.
+        """
+        short = [lane for lane in self._lanes if 0 < len(lane.encoded) < self.batching.frames]
+        if wanting := [lane for lane in short if lane.waiting_runners() and not lane.unreadable]:
+            self._encode(min(wanting, key=lambda lane: len(lane.encoded)))
+
     def _encode(self, lane: _Lane) -> None:
         batch: list[Decoded] = []
         try:
@@ -178,13 +202,16 @@ class Loop:
                 batch.extend(islice(lane.source, self.batching.frames))
         except Exception as error:
             lane.unreadable = error
-        if not batch:  # Only now, since some trackers may not need the frame that cannot be read.
-            for runner in list(lane.tracks):
-                self._end(lane, runner, lane.unreadable)
+        if not batch:
+            if not lane.encoded:  # Only now, since some trackers may not need the frame that cannot be read.
+                for runner in list(lane.tracks):
+                    self._end(lane, runner, lane.unreadable)
             return
-        lane.encoded.extend((decoded, {}) for decoded in batch)
-        for key in dict.fromkeys(runner.encoder_key for runner in lane.tracks):
-            users = [runner for runner in lane.tracks if runner.encoder_key == key]
+        waiting = lane.waiting_runners()
+        results: list[dict[Hashable, tuple[Any, Share]]] = [{} for _ in batch]
+        lane.encoded.extend(zip(batch, results, strict=True))
+        for key in dict.fromkeys(runner.encoder_key for runner in waiting):
+            users = [runner for runner in waiting if runner.encoder_key == key and runner in lane.tracks]
             if not users:
                 continue
             encoder = next(runner for runner in lane.clip.runners if runner.encoder_key == key)
@@ -194,7 +221,7 @@ class Loop:
                     if isinstance(item, Exception):
                         raise item
                 features, time = encoder.encode(inputs)
-                for (_, by_key), item in zip(lane.encoded, features, strict=True):
+                for by_key, item in zip(results, features, strict=True):
                     by_key[key] = item, Share(time, 1 if encoder.one_at_a_time else len(batch))
 
     def _step(self, lanes: list[_Lane]) -> None:
@@ -268,6 +295,11 @@ class Loop:
         try:
             yield
         except Exception as error:
+            self._ran_out_of_memory |= is_out_of_memory(error)
+            if breaks_device(error):  # Nothing can be redone here. The likeliest cause, a user's code, is told first.
+                for lane, runner in sorted(members, key=lambda member: member[1].workspace is None):
+                    self._end(lane, runner, error)
+                return
             if is_out_of_memory(error) and self.batching != Batching():
                 self.batching = self.batching.halved()
                 for lane in reversed(self._lanes):

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from vtbench.plugins.cuda import cuda_devices
 from vtbench.plugins.options import Spec
-from vtbench.plugins.runtime import Runtime, cuda_devices
+from vtbench.plugins.runtime import Runtime
 from vtbench.running.dispatch import Remote, dispatch
 from vtbench.running.loop import Batching
 from vtbench.running.plan import Job, Outcomes, Progress, Setup, Variant, restricted, variants_of
@@ -72,7 +73,7 @@ class Placement:
 def _devices(setup: Setup) -> list[str]:
     if setup.device == "all":
         if not (devices := cuda_devices()):
-            raise InputError("--device all means every GPU, but there is none")
+            raise InputError("--device all means every GPU, but there is none that this torch can use")
     else:
         devices = [name.strip() for name in setup.device.lower().split(",")]
     runtimes = [Runtime(device, setup.precision) for device in devices]

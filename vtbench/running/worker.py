@@ -3,22 +3,26 @@
 import sys
 import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from vtbench.plugins.cuda import breaks_device
 from vtbench.plugins.options import Spec
 from vtbench.plugins.registry import Origin
+from vtbench.running import watchdog
 from vtbench.running.clips import clips_of
 from vtbench.running.drafts import Draft
-from vtbench.running.faults import Fault
+from vtbench.running.faults import BrokenDevice, Fault
 from vtbench.running.hosting import Host, HostedRunner, Surroundings, start_host
 from vtbench.running.loading import Loader
-from vtbench.running.loop import Batching, Clip, Loop, Tracked
+from vtbench.running.loop import Batching, Clip, Ended, Loop, Tracked
 from vtbench.running.plan import Job, Messages, Outcome, Setup, Variant, restricted, variants_of
 from vtbench.running.runners import LocalRunner, Runner, Status
+from vtbench.scoring.candidates import judge_candidates
 from vtbench.scoring.measures import add_measures
 from vtbench.store.record import Info, Record, Timing
 from vtbench.store.signature import Signature
@@ -69,7 +73,8 @@ class Worker:
             self._runners[variant.label] = HostedRunner(variant, host, self._new_host)
         else:
             self._pristine &= Origin.of(variant.spec.name).built_in
-            self._runners[variant.label] = runner = self._loader.load(variant.spec, variant.settings)
+            with self._minding_device(variant.label):
+                self._runners[variant.label] = runner = self._loader.load(variant.spec, variant.settings)
             runner.has_company = True
 
     def close(self) -> None:
@@ -83,14 +88,39 @@ class Worker:
         self._pristine = False
         variants, done = variants_of(jobs), set()
         usual = {v.label: self._runners[v.label] for v in variants if v.label not in self._sharing_state}
-        for message in self._track(restricted(jobs, set(usual)), usual):
-            if isinstance(message, Outcome):
-                done.add(message.key)
-            yield message
+        with self._minding_device(None):  # A GPU may report an error as late as when the times are read.
+            for message in self._track(restricted(jobs, set(usual)), usual):
+                if isinstance(message, Outcome):
+                    done.add(message.key)
+                yield message
         for variant in variants:
             own = restricted(jobs, {variant.label})
             if left := [job for job in own if job.key(variant.label) not in done]:
                 yield from self._track_in_host(left, variant)
+
+    @contextmanager
+    def _minding_device(self, label: str | None) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._give_up_if_broken(error, label)
+            raise
+
+    def _give_up_if_broken(self, error: Exception, label: str | None) -> None:
+        """After such an error all trackers here would fail. As after a crash, they go on in a new worker.
+
+        The error may be an earlier call's, so the tracker `label` is only suspected, and is tried again alone.
+        """
+        if breaks_device(error) and not self.setup.debug:
+            fault = Fault.of(error)
+            raise BrokenDevice(fault.cause, fault.traceback, caller=watchdog.mark(label)) from error
+
+    def _events(self, clips: list[Clip], batching: Batching) -> Iterator[Tracked | Ended]:
+        with closing(Loop(batching).run(clips)) as events:
+            for event in events:
+                if isinstance(event, Ended) and event.error:
+                    self._give_up_if_broken(event.error, event.runner.label)
+                yield event
 
     def _track_in_host(self, jobs: list[Job], variant: Variant) -> Messages:
         try:
@@ -114,7 +144,7 @@ class Worker:
         with ThreadPoolExecutor(1) as signer, ThreadPoolExecutor(1) as scorer, self._sole_workspace(runners):
             signatures: dict[Job, Future[Signature]] = {}
             self._warm_up(clips, batching, variants_of(jobs))
-            for event in Loop(batching).run(clips):
+            for event in self._events(clips, batching):
                 job, runner = key = event.clip.tag, event.runner
                 if key in concluded:  # It has failed on another clip of this job.
                     continue
@@ -166,7 +196,7 @@ class Worker:
         began, frames = time.perf_counter(), max(batching.frames, 3)
         short = [_shortened(clip, frames, cold) for clip in clips]
         chosen = {clip for runner in cold for clip in [c for c in short if runner in c.runners][: batching.sequences]}
-        deque(Loop(batching).run([clip for clip in short if clip in chosen]), maxlen=0)
+        deque(self._events([clip for clip in short if clip in chosen], batching), maxlen=0)
         self._warm_up_seconds |= {runner.label: time.perf_counter() - began for runner in cold}
 
     def _status(self, runner: Runner) -> Status:
@@ -207,6 +237,7 @@ class Worker:
         info.timing, info.code, info.frames = timing, status.code, signature.result()
         record = Record(info, tracks)
         add_measures(record, sequence, job.measures)
+        judge_candidates(record, sequence)
         return job.outcome(runner.label, record)
 
 

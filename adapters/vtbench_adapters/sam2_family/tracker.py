@@ -58,6 +58,7 @@ class EngineTracker(StagedTracker):
     """
 
     network = True
+    takes_points = True
     policy: ClassVar[type[Policy]] = Policy
     engine: "Engine"
 
@@ -79,8 +80,13 @@ class EngineTracker(StagedTracker):
         return [local_file(options.checkpoint) if options.checkpoint else hub_file(*self.published(options.model))]
 
     def load(self) -> None:
+        from vtbench_adapters.resizing import Resizer
         from vtbench_adapters.sam2_family.engine import Engine
 
+        # DAM4SAM's authors resize floats. Rounding to bytes, as Pillow does, would give other pixels.
+        method = "unrounded bilinear" if self.options.resize == "bilinear" else self.options.resize
+        self._resizer = Resizer(method, self.runtime)
+        self._square = self.options.image_size, self.options.image_size
         self._engine_key = key = self.options.model, self.options.image_size, self.weights()[0].absolute()
         self.engine = self.runtime.shared(key, lambda: Engine.load(*key, self.runtime))
 
@@ -95,10 +101,10 @@ class EngineTracker(StagedTracker):
         return id(self.engine)
 
     def prepare(self, frame: np.ndarray) -> Any:
-        return self.engine.prepare(frame, self.options.resize)
+        return self._resizer.prepare(frame, self._square), frame.shape[:2]
 
     def encode(self, inputs: list[Any]) -> "list[Features]":
-        return self.engine.encode(inputs)
+        return self.engine.encode([(self._resizer.finish(image, self._square), size) for image, size in inputs])
 
     def begin(self, features: "Features", prompt: Prompt, length: int) -> "tuple[TrackState, Prediction]":
         return self.engine.begin(features, prompt, self.policy(self.options, length), offline=type(self).offline)

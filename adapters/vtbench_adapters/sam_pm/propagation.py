@@ -25,7 +25,8 @@ class Propagator:
         return self.sam.decode(current, self.module(current, past, self.sam.embed_masks(masks), self.sam.position))
 
     def begin(self, features: SamFeatures, prompt: Prompt, length: int) -> tuple[Memory, Prediction]:
-        first = Prediction.of_prompt(prompt) if prompt.mask is not None else self.sam.segment(features, prompt.box)
+        where = prompt.point or prompt.box
+        first = Prediction.of_prompt(prompt) if prompt.mask is not None else self.sam.segment(features, where)
         assert first.region is not None
         return deque([(features.embedding, self.sam.runtime.upload(small_mask(first.region.full())))], length), first
 

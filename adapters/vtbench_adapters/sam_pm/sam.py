@@ -17,6 +17,7 @@ from vtbench.plugins.runtime import Runtime
 from vtbench.plugins.tracker import Prediction
 from vtbench_adapters.kernels import SkipInitialisation, attend, for_inference, mlp
 from vtbench_adapters.logits import predict
+from vtbench_adapters.resizing import Resizer
 from vtbench_adapters.weights import load_strictly, read_checkpoint
 
 IMAGE_SIZE, MASK_SIZE, GRID = 1024, 256, 64
@@ -52,15 +53,11 @@ def fitted(size: Size, side: int) -> Size:
     return height, width
 
 
-def _fit(image: np.ndarray, side: int) -> Tensor:
-    size = fitted((image.shape[0], image.shape[1]), side)
-    return torch.from_numpy(np.array(Image.fromarray(image).resize(size[::-1], Image.Resampling.BILINEAR)))
-
-
 def small_mask(mask: np.ndarray) -> Tensor:
     """A frame's bool mask as SAM-PM takes it: resized as a 0/1 byte image, and padded to (256, 256)."""
-    small = _fit(mask.astype(np.uint8), MASK_SIZE)
-    return functional.pad(small, (0, MASK_SIZE - small.shape[1], 0, MASK_SIZE - small.shape[0])).bool()
+    height, width = fitted(mask.shape, MASK_SIZE)
+    small = np.array(Image.fromarray(mask.astype(np.uint8)).resize((width, height), Image.Resampling.BILINEAR))
+    return functional.pad(torch.from_numpy(small), (0, MASK_SIZE - width, 0, MASK_SIZE - height)).bool()
 
 
 def to_frame(logits: np.ndarray, frame_size: Size, confidence: float, crop: Size) -> Prediction:
@@ -83,6 +80,7 @@ class Sam:
         load_strictly(self.model, tensors, path, f"SAM {size} under transformers' tensor names")
         for_inference(self.model, runtime)
         self.runtime, self.size, self.path = runtime, size, path
+        self._resizer = Resizer("bilinear", runtime)
         self.grid_position = self.model.get_image_wide_positional_embeddings()
         self.position = self.grid_position[0].flatten(1).T.contiguous()
         self.mean, self.deviation = (torch.tensor(values, device=runtime.device) for values in (MEAN, _DEVIATION))
@@ -92,12 +90,14 @@ class Sam:
         return {"model": self.size, "sam": sha256(self.path)}
 
     def prepare(self, frame: np.ndarray) -> tuple[Tensor, Size]:
-        return self.runtime.stage(_fit(frame, IMAGE_SIZE)), frame.shape[:2]
+        size = frame.shape[:2]
+        return self._resizer.prepare(frame, fitted(size, IMAGE_SIZE)), size
 
     def encode(self, inputs: list[tuple[Tensor, Size]]) -> list[SamFeatures]:
         images = torch.zeros(len(inputs), IMAGE_SIZE, IMAGE_SIZE, 3, device=self.runtime.device)
-        for padded, (image, _) in zip(images, inputs, strict=True):
-            padded[: image.shape[0], : image.shape[1]] = (self.runtime.upload(image) - self.mean) / self.deviation
+        for padded, (prepared, size) in zip(images, inputs, strict=True):
+            image = self._resizer.finish(prepared, fitted(size, IMAGE_SIZE))
+            padded[: image.shape[0], : image.shape[1]] = (image - self.mean) / self.deviation
         encoder = self.model.vision_encoder
         x = encoder.patch_embed(images.permute(0, 3, 1, 2)) + encoder.pos_embed
         for layer in encoder.layers:

@@ -118,6 +118,7 @@ class SamPm(_OnSam):
     """SAM-PM: frozen SAM, prompted by a small trained module from the last frames and masks."""
 
     Options = SamPmOptions
+    takes_points = True
 
     @classmethod
     def cached_weights(cls) -> list[str]:

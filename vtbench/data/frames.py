@@ -96,6 +96,8 @@ class Frames(ABC):
     """One name a frame, without a suffix."""
     sequential: ClassVar[bool] = False
     """Whether frames must be read one at a time, and in rising order."""
+    sizes_vary: bool = False
+    """Whether frames may differ in size, as in some published sequences. Each is then tracked at its own."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -164,6 +166,7 @@ class ImageFrames(Frames):
     rotation: Rotation = "refuse"
     suffix: str = ".png"
     """What frames that are not on disk are called."""
+    sizes_vary: bool = False
 
     def open(self) -> AbstractContextManager[ReadFrame]:
         return nullcontext(self._read)

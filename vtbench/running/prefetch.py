@@ -63,7 +63,7 @@ def decode_ahead(
                 index = waiting.popleft()
                 pending.append(preparing.submit(prepare, index, decoding.submit(decode, index)))
             decoded = pending.popleft().result()
-            if size is not None and decoded.size != size:
+            if size is not None and decoded.size != size and not frames.sizes_vary:
                 where = frames.where(decoded.index)
                 raise InputError(f"{where}: the size is {dimensions(decoded.size)}, but {whose} {dimensions(size)}")
             size, whose = decoded.size, "the frames before it are"

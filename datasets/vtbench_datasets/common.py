@@ -14,8 +14,10 @@ from vtbench.data.masks import Region, Window
 from vtbench.data.sequence import Sequence, Target
 from vtbench.io.labels.label_images import object_ids, read_binary, read_labels
 from vtbench.io.labels.mask_sequences import MaskSequence
+from vtbench.io.labels.text import read_flags
 from vtbench.io.names import last_number, natural_key, pair_by_name
 from vtbench.plugins.dataset import DatasetOptions, Entry
+from vtbench.support import limits
 from vtbench.support.errors import InputError
 from vtbench.support.machine import cores
 
@@ -35,12 +37,18 @@ def listed(names: list[str] | None, folders: list[Path]) -> list[Entry]:
     return [Entry(name, location=on_disk.get(name.casefold())) for name in wanted]
 
 
-def frames_for_lines(images: dict[str, Path], lines: int, labels: Path, rotation: Rotation, digits: int) -> ImageFrames:
-    """Frames for a file with a line each. If some are missing, the numbers of the others say which lines are theirs."""
+def frames_for_lines(
+    images: dict[str, Path], lines: int, labels: Path, rotation: Rotation, digits: int, first: int = 1
+) -> ImageFrames:
+    """Frames for a file with a line each. If some are missing, the numbers of the others say which lines are theirs.
+
+    `first` is the number of the first frame in the dataset's own layout, and `digits` how many its names have.
+    """
     if len(images) == lines:
         return ImageFrames(list(images), list(images.values()), rotation)
     numbers = [last_number(stem) for stem in images]
-    first = 0 if numbers and numbers[0] == 0 else 1
+    if numbers and numbers[0] is not None and numbers[0] < first:
+        first = min(numbers[0], 1)
     if (
         len(images) > lines
         or len(set(numbers)) < len(numbers)
@@ -48,8 +56,19 @@ def frames_for_lines(images: dict[str, Path], lines: int, labels: Path, rotation
     ):
         raise InputError(f"{labels}: has {lines} lines for {len(images)} frames")
     stems = dict(zip(numbers, images, strict=True))
-    names = [stems.get(number) or f"{number:0{digits}d}" for number in range(first, first + lines)]
+    names = [stems.get(number) or str(number).zfill(digits) for number in range(first, first + lines)]
     return ImageFrames(names, [images.get(name) for name in names], rotation, ".jpg")
+
+
+def frames_for_prompt(
+    images: dict[str, Path], labels: Path, rotation: Rotation, digits: int, first: int = 1
+) -> ImageFrames:
+    """Frames for a file that holds only the first box. Their numbers alone tell that some in between are missing."""
+    last = last_number(next(reversed(images), "")) or 0
+    count = max(len(images), last - first + 1, 1)
+    if count > limits.SEQUENCE_FRAMES:
+        raise InputError(f"{labels}: the frame number {last} is past the limit of {limits.SEQUENCE_FRAMES:,} frames")
+    return frames_for_lines(images, count, labels, rotation, digits, first)
 
 
 def frames_for_names(images: dict[str, Path], named: list[str], rotation: Rotation, suffix: str) -> ImageFrames:
@@ -69,6 +88,34 @@ def box_target(found: np.ndarray, known: np.ndarray, frames: int, labels: Path, 
     target = Target.unannotated(object_id, frames)
     target.boxes[: len(found)], target.annotated[: len(found)] = found, known
     return target
+
+
+def flags_for_lines(file: Path, lines: int) -> np.ndarray:
+    """A number for each line of a box file."""
+    flags = read_flags(file)
+    if len(flags) != lines:
+        raise InputError(f"{file}: has {len(flags)} flags for {lines} boxes")
+    return flags
+
+
+def published_target(written: np.ndarray, absent: np.ndarray, frames: int, labels: Path) -> Target:
+    """As `box_target`, for a benchmark's boxes as they are written, of which some may have no area.
+
+    `absent` is bool of shape (lines,). The first box is the prompt, whatever its flag.
+    """
+    absent = np.append(False, absent[1:])
+    found, known = boxes.without_empty(written), ~np.isnan(written).any(1)
+    without_area = known & ~boxes.present(found) & ~absent
+    found[absent] = np.nan
+    target = box_target(found, known, frames, labels)
+    target.other_boxes = {frame: [boxes.as_box(written[frame])] for frame in np.flatnonzero(without_area).tolist()}
+    return target
+
+
+def flagged_attributes(file: Path | None, names: tuple[str, ...]) -> tuple[str, ...]:
+    """From a file with a flag for each of the names."""
+    flags = read_flags(file).tolist() if file else []
+    return tuple(name for name, flag in zip(names, flags, strict=False) if flag)
 
 
 MaskKind = Literal["labels", "binary", "soft", "own"]

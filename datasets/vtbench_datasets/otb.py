@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import numpy as np
+
 from vtbench.data.sequence import Sequence
 from vtbench.io.finding import files_by_stem, find, images_in, subfolders
 from vtbench.io.labels.text import read_boxes
@@ -19,6 +21,10 @@ _ANNOTATED = {
     "freeman3": range(1, 461),
     "freeman4": range(1, 284),
 }
+_FIRST_NUMBERS = {"david": 300, "blurcar1": 247, "blurcar3": 3, "blurcar4": 18}
+"""Of the frame that the first box is for, where that is not 1."""
+_TIGER1_LINES, _TIGER1_SKIPPED = 354, 5
+"""OTB's own toolkit starts Tiger1 on its sixth frame, and published results follow it."""
 
 
 class Otb(Dataset):
@@ -43,12 +49,16 @@ class Otb(Dataset):
         labels: Path = entry.location
         found, known = read_boxes(labels)
         images = images_in(find(labels.parent, "img"))
-        numbers = _ANNOTATED.get(labels.parent.name.lower())
+        video = labels.parent.name.lower()
+        numbers = _ANNOTATED.get(video)
         if numbers and len(images) > len(found):
             images = {stem: path for stem, path in images.items() if last_number(stem) in numbers}
-        frames = frames_for_lines(images, len(found), labels, self.options.rotation, digits=4)
+        digits = 5 if video == "board" else 4
+        first = _FIRST_NUMBERS.get(video, 1)
+        frames = frames_for_lines(images, len(found), labels, self.options.rotation, digits, first)
+        skipped = _TIGER1_SKIPPED if (video, len(found)) == ("tiger1", _TIGER1_LINES) else 0
+        found[:skipped], known[:skipped] = np.nan, False
+        target = box_target(found, known, len(frames), labels)
         file = find(labels.parent, "attrs.txt")
         attributes = tuple(re.findall(r"[\w-]+", read_text(file))) if file else ()
-        return Sequence(
-            entry.name, frames, [box_target(found, known, len(frames), labels)], "boxes", attributes=attributes
-        )
+        return Sequence(entry.name, frames, [target], "boxes", attributes=attributes, first_result_line=skipped)

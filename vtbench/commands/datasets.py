@@ -116,8 +116,9 @@ def _decode_all(sequence: Sequence) -> tuple[list[str], Size | None]:
         problems.append(f"{len(unreadable) - _LISTED} more frames are unreadable")
     expected = sequence.size or next(iter(sizes.values()), None)
     odd = [index for index, size in sizes.items() if size != expected]
-    if expected and odd:
+    if expected and odd and not frames.sizes_vary:
         first = f"{frames.where(odd[0])} is {dimensions(sizes[odd[0]])}"
         whose = ", as the labels are" if sequence.size else ""
         problems.append(f"{len(odd)} frames are not {dimensions(expected)}{whose}: {first}")
-    return problems, expected
+    # The prompt lies in the first frame.
+    return problems, next(iter(sizes.values()), expected) if frames.sizes_vary else expected

@@ -49,7 +49,7 @@ def import_(
 
     Args:
         path: A file, a folder or a zip file of predictions.
-        format: boxes, got10k, masks, youtube-vos, vot, fmox or coco.
+        format: Such as boxes, got10k, trackingnet, masks, youtube-vos, sa-v, vot, fmox or coco.
         tracker: The label to store them under.
         dataset: The dataset that they were made on, as NAME or NAME:key=value,...
         data_root: The dataset's folder. Default: $VTBENCH_DATA/NAME, else the cache.
@@ -80,10 +80,7 @@ def import_(
                 unpack(source, unpacked, lambda parts: parts, str(source))
             soft = "camouflage" in measures_for([installed_protocol(data.protocols[0])])
             reader = reading(unpacked if is_zip else source, [entry.key for entry in data.entries], soft=soft)
-            sequences = _sequences(data, as_list(sequence), reader, source)
-            with progress_bar("sequences") as bar:
-                scoring = bar.track(sequences, description="scoring")
-                records = [_record(reader, item, data, allow_partial=allow_partial) for item in scoring]
+            sequences, records = _read(data, as_list(sequence), reader, source, allow_partial=allow_partial)
         if reader.saw_truth:
             say(f"{tracker} was reset from the truth after failures, so tables show it as an oracle.")
         settings = Settings(adapter=tracker, adapter_version="imported", oracle=reader.saw_truth)
@@ -121,30 +118,47 @@ def _store(
         writer.store(record)
 
 
-def _sequences(data: Dataset, patterns: list[str], reader: ResultReader, source: Path) -> list[Sequence]:
+def _read(
+    data: Dataset, patterns: list[str], reader: ResultReader, source: Path, *, allow_partial: bool
+) -> tuple[list[Sequence], list[Record]]:
+    """The selected sequences that have results, and those results."""
     selected = data.select(patterns)
     found = [entry for entry in selected if reader.has(entry.subset, entry.name)]
-    if not found:
+    sequences, records = [], []
+    with progress_bar("sequences") as bar:
+        for entry in bar.track(found, description="scoring"):
+            sequence = data.read(entry)
+            if record := _record(reader, sequence, data, allow_partial=allow_partial):
+                sequences.append(sequence)
+                records.append(record)
+    if not records:
         raise InputError(
             f"{source}: holds no results in this format for a sequence of {data.label}, such as {selected[0].name}"
         )
-    if len(found) < len(selected):
-        say(f"{source} has results for {len(found)} of the {len(selected)} sequences.")
-    return [data.read(entry) for entry in found]
+    if len(records) < len(selected):
+        say(f"{source} has results for {len(records)} of the {len(selected)} sequences.")
+    return sequences, records
 
 
-def _record(reader: ResultReader, sequence: Sequence, data: Dataset, *, allow_partial: bool) -> Record:
+def _record(reader: ResultReader, sequence: Sequence, data: Dataset, *, allow_partial: bool) -> Record | None:
+    """None if the results hold nothing for the sequence but, at most, its prompts."""
     tracks = reader.blank_tracks(sequence)
     size = reader.fill(sequence, tracks)
+    if not any(track.given.any() for track in tracks):
+        return None
     record = Record(Info.of(sequence, "", Source.of(data), size, imported=True), tracks)
     planner = reader.planned_by
     protocols = [installed_protocol(planner)] if planner else applicable(data.protocols, [sequence.truth])
     gaps = [_unanswered(record, protocol, data.name) for protocol in protocols]
+    if sequence.truth == "none" and not sequence.has_prompt_masks:  # A server scores boxes on every frame.
+        gaps = [[name for track in tracks for name in track.names[~track.given]]]
     if all(gaps) and not allow_partial:
         raise InputError(
             f"{reader.path}: {sequence.name} has no result for {len(gaps[0])} scored frames, the first being "
             f"{gaps[0][0]}. Give --allow-partial to score the rest"
         )
+    if not any(answered(protocols[0], track).any() for track in tracks):
+        return None
     add_measures(record, sequence, measures_for(protocols))
     return record
 
@@ -158,7 +172,7 @@ def _unanswered(record: Record, protocol: Protocol, dataset: str) -> list[str]:
 
 
 def _same(old: Record, new: Record) -> bool:
-    return all(
+    return len(old.tracks) == len(new.tracks) and all(
         a.masks == b.masks
         and all(np.array_equal(x, y, equal_nan=True) for x, y in [(a.boxes, b.boxes), (a.given, b.given)])
         and all(

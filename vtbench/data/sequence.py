@@ -29,7 +29,10 @@ class Target:
     masks: dict[int, bytes] = field(default_factory=dict)
     """COCO run-length codes by frame, where the object has a mask or a rasterised polygon."""
     other_boxes: dict[int, list[Box]] = field(default_factory=dict)
-    """Further boxes of a frame, in data that does not say which of several is the object."""
+    """Further boxes of a frame, in data that does not say which of several is the object.
+
+    A benchmark's label without area is kept here too, where it is not marked as absent: toolkits score the two apart.
+    """
     prompt_mask: bytes | None = None
     """A mask for the first frame, in data that is scored on boxes."""
     prompt_point: Point | None = None
@@ -108,6 +111,10 @@ class Sequence:
     """Whether the objects are also followed backwards from their prompts, in data without truth."""
     tracked_to_end: bool = False
     """Whether the frames after the last annotation are tracked too."""
+    first_result_line: int = 0
+    """The frame that the first line of a result file is for, unless the file has a line for every frame."""
+    lenient_results: bool = False
+    """Whether the benchmark's toolkit cuts off surplus lines of results, and takes a negative side for a miss."""
 
     def __post_init__(self) -> None:
         self.targets = [target for target in self.targets if len(target.visible)]

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +15,14 @@ from vtbench.io.finding import files_by_stem, subfolders
 from vtbench.io.names import plain_name
 from vtbench.store.record import Record, Track
 from vtbench.store.results import TrackerResults
+from vtbench.support.console import say
 from vtbench.support.errors import InputError
 
 _DEPTH = 5
 """How many levels of folders are searched. VOT's `results/<tracker>/baseline/<sequence>/` has four."""
 
 
+@cache
 def normal(name: str) -> str:
     """Toolkits write OTB's second jogger as `Jogging.2`, `Jogging_2` or `Jogging-2`."""
     return re.sub(r"[._-]", "_", name.casefold())
@@ -28,8 +30,12 @@ def normal(name: str) -> str:
 
 def namesakes(keys: list[str]) -> set[str]:
     """The normal names that several of a dataset's sequences have, so that only their subsets tell them apart."""
-    counts = Counter(normal(key.split("/")[-1]) for key in keys)
-    return {name for name, count in counts.items() if count > 1}
+    counts = Counter(_own_names(keys))
+    return {normal(name) for name, count in counts.items() if count > 1}
+
+
+def _own_names(keys: list[str]) -> list[str]:
+    return [key.split("/")[-1].casefold() for key in keys]
 
 
 class ResultReader(ABC):
@@ -44,6 +50,14 @@ class ResultReader(ABC):
     def __init__(self, path: Path, keys: list[str], *, soft: bool) -> None:
         """`keys` are those of all the dataset's sequences."""
         self.path, self.soft, self.namesakes = path, soft, namesakes(keys)
+        self._sequence_names = set(_own_names(keys))
+
+    def is_anothers(self, written: str, name: str) -> bool:
+        """Whether what is `written` in the results is exactly the name of some other sequence than `name`.
+
+        TNL2K has both `SuperMan_video_01-Done` and `SuperMan_video_01_done`.
+        """
+        return written.casefold() != name.casefold() and written.casefold() in self._sequence_names
 
     @property
     def planned_by(self) -> str | None:
@@ -60,11 +74,15 @@ class ResultReader(ABC):
 
     @abstractmethod
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
-        """Put the predictions into the blank tracks, and return the frame size if it is known."""
+        """Put the predictions into the blank tracks, and return the frame size if it is known.
+
+        A reader that finds repeats appends a track for each.
+        """
 
     @cached_property
-    def _index(self) -> dict[str, list[Path]]:
-        index: dict[str, list[Path]] = {}
+    def _index(self) -> dict[str, list[tuple[str, Path]]]:
+        """The files or folders, each with its name as it is written, by that name's normal form."""
+        index: dict[str, list[tuple[str, Path]]] = {}
         folders = [self.path] if self.path.is_dir() else []
         paths = [] if folders else [(self.path.stem, self.path)]
         for _ in range(_DEPTH):
@@ -75,12 +93,15 @@ class ResultReader(ABC):
                     paths.append((folder.resolve().name, folder))
             folders = [child for folder in folders for child in subfolders(folder)]
         for name, path in paths:
-            index.setdefault(normal(name), []).append(path)
+            index.setdefault(normal(name), []).append((name, path))
         return index
 
     def find(self, subset: str, *names: str) -> Path | None:
         """The file or folder of the first name that has one. Of several, the one in the subset's folder."""
-        paths = next((self._index[normal(name)] for name in names if normal(name) in self._index), [])
+        paths: list[Path] = []
+        for name in names:
+            named = self._index.get(normal(name), [])
+            paths = paths or [path for written, path in named if not self.is_anothers(written, name)]
         within = [path for path in paths if normal(subset) in map(normal, path.relative_to(self.path).parts)]
         needs_its_subset = any(f"{normal(names[0])}_".startswith(f"{name}_") for name in self.namesakes)
         if not needs_its_subset:
@@ -109,25 +130,42 @@ def masks_to_boxes(sequence: Sequence, tracks: list[Track]) -> None:
             track.masks[:] = [None] * len(track.masks)
 
 
+def frames_of_lines(sequence: Sequence, lines: int, path: Path) -> np.ndarray:
+    """The frames that the lines of a result file are for. They are fewer than the lines if those are cut off."""
+    frames = len(sequence.frames)
+    first = sequence.first_result_line if lines != frames else 0
+    if first + lines <= frames:
+        return np.arange(first, first + lines)
+    mismatch = f"{path}: has {lines} lines, but {sequence.name} has {frames - first} frames"
+    if sequence.lenient_results:
+        say(f"{mismatch}. The rest is cut off, as the benchmark's toolkit does.")
+        return np.arange(first, frames)
+    if sequence.truth == "none" and not sequence.frames.on_disk().any():
+        raise InputError(f"{path}: the frames of {sequence.name} are not on disk, and its labels give no length")
+    raise InputError(mismatch)
+
+
 def rows_for_lines(track: Track, sequence: Sequence, lines: int, path: Path) -> np.ndarray:
     """The frames that a file with a line for each frame answers. The track's later frames become not given."""
-    if lines > len(sequence.frames):
-        raise InputError(f"{path}: has {lines} lines, but {sequence.name} has {len(sequence.frames)} frames")
-    track.given[:] = track.frames < lines
+    track.given[:] = np.isin(track.frames, frames_of_lines(sequence, lines, path))
     return track.frames[track.given]
 
 
-def stored(results: TrackerResults) -> Iterator[Record]:
-    """With their masks, one at a time, and only the tracks from the dataset's own prompts."""
+def stored(results: TrackerResults, *, repeats: bool = False) -> Iterator[Record]:
+    """With their masks, one at a time, and only the tracks from the dataset's own prompts.
+
+    Of those, an object has several only if they were imported, and they are left out without `repeats`.
+    """
     for key in results.records:
         record = results.with_masks(key)
-        yield Record(record.info, [track for track in record.tracks if track.repeat == 0])
+        keep_all = repeats and record.info.imported
+        yield Record(record.info, [track for track in record.tracks if keep_all or track.repeat == 0])
 
 
-def placed(results: TrackerResults, out: Path) -> Iterator[tuple[Record, Path, str]]:
+def placed(results: TrackerResults, out: Path, *, repeats: bool = False) -> Iterator[tuple[Record, Path, str]]:
     """Each record with its folder and its file name. A name that several subsets have goes into the subset's folder."""
     repeated = namesakes(results.manifest.sequences)
-    for record in stored(results):
+    for record in stored(results, repeats=repeats):
         name = plain_name(record.info.sequence)
         folder = out / plain_name(record.info.subset) if normal(name) in repeated else out
         yield record, folder, name
@@ -139,7 +177,7 @@ def answered_frames(record: Record) -> dict[int, str]:
 
 
 def object_name(name: str, track: Track, tracks: list[Track]) -> str:
-    return name if len(tracks) == 1 else f"{name}_{track.object}"
+    return name if all(other.object == track.object for other in tracks) else f"{name}_{track.object}"
 
 
 def frame_size(record: Record) -> Size:
@@ -150,10 +188,15 @@ def frame_size(record: Record) -> Size:
     return record.info.size
 
 
-def write_lines(path: Path, track: Track, before: str, lines: Iterable[str]) -> None:
-    """A line for each frame up to the last that has an answer, with `before` on those before the prompt."""
+def write_lines(path: Path, track: Track, before: str | None, lines: Iterable[str]) -> None:
+    """A line for each frame up to the last that has an answer, with `before` on those before the prompt.
+
+    With None as `before`, the file begins at the prompt. An object without any answer gets no file.
+    """
+    if not track.given.any():
+        return
     last_answer = np.flatnonzero(track.given).max(initial=0)
     answered = list(lines)[: last_answer + 1]
-    before_the_prompt = [before] * int(track.frames[0])
+    before_the_prompt = [] if before is None else [before] * int(track.frames[0])
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(f"{line}\n" for line in before_the_prompt + answered), newline="\n")

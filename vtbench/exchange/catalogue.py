@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from vtbench.exchange.base import ResultReader
 from vtbench.exchange.box_files import BoxReader, write_boxes, write_got10k
 from vtbench.exchange.json_files import CocoReader, FmoxReader, write_coco, write_fmox
-from vtbench.exchange.mask_files import MaskReader, write_annotations, write_masks
+from vtbench.exchange.mask_files import MaskReader, write_annotations, write_masks, write_object_folders
+from vtbench.exchange.otb_results import write_otb_json
 from vtbench.exchange.vot_results import VotReader, write_vot
 from vtbench.store.results import TrackerResults
 from vtbench.support.errors import InputError
@@ -24,10 +26,15 @@ class Format:
 
 
 FORMATS = {
-    **dict.fromkeys(("boxes", "otb", "lasot", "pytracking"), Format(BoxReader, write_boxes)),
+    **dict.fromkeys(("boxes", "lasot", "tnl2k"), Format(BoxReader, write_boxes)),
+    "otb": Format(BoxReader, partial(write_boxes, otb_separator="-")),
+    "otb-json": Format(BoxReader, write_otb_json),
+    "pytracking": Format(BoxReader, partial(write_boxes, otb_separator="_")),
+    "trackingnet": Format(BoxReader, write_boxes, ".zip"),
     "got10k": Format(BoxReader, write_got10k, ".zip"),
     **dict.fromkeys(("masks", "davis", "mose"), Format(MaskReader, write_masks)),
     "youtube-vos": Format(MaskReader, write_annotations),
+    "sa-v": Format(MaskReader, write_object_folders),
     "vot": Format(VotReader, write_vot, names_tracker=True),
     "fmox": Format(FmoxReader, write_fmox, ".json"),
     "coco": Format(CocoReader, write_coco, ".json"),

@@ -24,12 +24,16 @@ from vtbench.support.errors import InputError
 Item = TypeVar("Item")
 
 
-def _lookup(clips: dict[tuple[str, str], Item], namesakes: set[str], subset: str, name: str) -> Item | None:
+def _lookup(clips: dict[tuple[str, str], Item], reader: ResultReader, subset: str, name: str) -> Item | None:
     """The clip of that subset and name, else the only one of that name if the dataset has no other."""
-    named = {normal(own_subset): clip for (own_subset, own), clip in clips.items() if normal(own) == normal(name)}
-    return named.get(
-        normal(subset), next(iter(named.values())) if len(named) == 1 and normal(name) not in namesakes else None
-    )
+    wanted = normal(name)
+    named = {
+        normal(own_subset): clip
+        for (own_subset, own), clip in clips.items()
+        if normal(own) == wanted and not reader.is_anothers(own, name)
+    }
+    only = next(iter(named.values())) if len(named) == 1 and wanted not in reader.namesakes else None
+    return named.get(normal(subset), only)
 
 
 class FmoxReader(ResultReader):
@@ -40,12 +44,12 @@ class FmoxReader(ResultReader):
         return read_fmox(self.path)
 
     def has(self, subset: str, name: str) -> bool:
-        return _lookup(self._clips, self.namesakes, subset, name) is not None
+        return _lookup(self._clips, self, subset, name) is not None
 
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
         track, clip = (
             _only(tracks, sequence.name),
-            _lookup(self._clips, self.namesakes, sequence.subset, sequence.name) or {},
+            _lookup(self._clips, self, sequence.subset, sequence.name) or {},
         )
         paired = pair_by_name(sequence.frames.names, {Path(name).stem: found for name, found in clip.items()})
         if clip and not paired:
@@ -107,10 +111,10 @@ class CocoReader(ResultReader):
         return {(video.subset, video_name(video)): (video, instances.get(video.id, {})) for video in vis.videos}
 
     def has(self, subset: str, name: str) -> bool:
-        return _lookup(self._clips, self.namesakes, subset, name) is not None
+        return _lookup(self._clips, self, subset, name) is not None
 
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
-        clip = _lookup(self._clips, self.namesakes, sequence.subset, sequence.name)
+        clip = _lookup(self._clips, self, sequence.subset, sequence.name)
         assert clip is not None
         (video, instances), where = clip, f"{self.path}: {sequence.name}"
         size = video.height, video.width

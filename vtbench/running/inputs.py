@@ -36,7 +36,7 @@ class Input:
 
     @property
     def planned_by(self) -> str | None:
-        return self.protocol.label if self.protocol and self.protocol.plans_starts else None
+        return self.protocol.plan_label if self.protocol else None
 
     def measures(self, sequence: Sequence) -> list[str]:
         """The per-frame scores to store with a sequence's predictions."""

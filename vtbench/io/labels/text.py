@@ -80,6 +80,28 @@ def read_rows(path: Path) -> TextTable:
     return TextTable(header, rows)
 
 
+def plain_numbers(path: Path) -> np.ndarray | None:
+    """The numbers of a file as programs write it, of shape (lines, columns), many times faster than by `read_rows`.
+
+    None for any other file, which `read_rows` then reads or finds the fault in.
+    """
+    text = read_text(path)
+    lines = text.strip().splitlines()
+    if not 0 < len(lines) <= limits.SEQUENCE_FRAMES:
+        return None
+    try:
+        values = np.loadtxt(lines, delimiter="," if "," in text else None, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return None if (np.abs(values) > _FARTHEST).any() else values
+
+
+def plain_xywh(path: Path) -> np.ndarray | None:
+    """As `plain_numbers`, for a file of four columns."""
+    values = plain_numbers(path)
+    return values if values is not None and values.shape[1] == 4 else None
+
+
 def check_coordinates(values: np.ndarray, rows: list[Row]) -> None:
     """`values` has the shape (rows, numbers)."""
     too_far = (np.abs(values) > _FARTHEST).any(1)
@@ -108,6 +130,26 @@ def read_boxes(path: Path) -> tuple[np.ndarray, np.ndarray]:
     Example:
         >>> boxes, known = vtbench.read_boxes(Path("kite/groundtruth.txt"))
     """
+    values = plain_xywh(path)
+    if values is None or (values[:, 2:] < 0).any():
+        values, found, rows = _box_rows(path)
+        check_sides(found, values, rows)
+    else:
+        found = boxes.from_xywh(values)
+    return boxes.without_empty(found), ~np.isnan(values).any(1)
+
+
+def read_published_boxes(path: Path) -> np.ndarray:
+    """A benchmark's labels as they are written, with any empty or negative sides: (x0, y0, x1, y1) for each line."""
+    values = plain_xywh(path)
+    if values is not None:
+        return boxes.from_xywh(values)
+    _, found, _ = _box_rows(path)
+    return found
+
+
+def _box_rows(path: Path) -> tuple[np.ndarray, np.ndarray, list[Row]]:
+    """The written numbers, the boxes that they stand for, and the rows that they are from."""
     header, rows = read_rows(path)
     if not rows:
         raise InputError(f"{path}: holds no boxes")
@@ -120,9 +162,7 @@ def read_boxes(path: Path) -> tuple[np.ndarray, np.ndarray]:
             raise row.error(f"expected {width} numbers, but there are {len(row.fields)}")
     values = np.array([Row(path, row.line, [row.fields[c] for c in columns]).numbers() for row in rows])
     check_coordinates(values, rows)
-    found = values if corners else boxes.from_xywh(values)
-    check_sides(found, values, rows)
-    return boxes.without_empty(found), ~np.isnan(values).any(1)
+    return values, values if corners else boxes.from_xywh(values), rows
 
 
 def _columns(header: Row) -> tuple[list[int], bool]:
@@ -137,13 +177,16 @@ def _columns(header: Row) -> tuple[list[int], bool]:
 
 def read_flags(path: Path) -> np.ndarray:
     """Whole numbers, one a line or all on one."""
-    rows = read_rows(path).rows
-    values = np.array([value for row in rows for value in row.numbers()])
+    values = plain_numbers(path)
+    if values is None:
+        values = np.array([value for row in read_rows(path).rows for value in row.numbers()])
     if not np.isfinite(values).all():
         raise InputError(f"{path}: a flag is NaN or infinite")
-    return values
+    return values.ravel()
 
 
-def format_numbers(values: np.ndarray) -> str:
-    """One line. Nine decimals keep the scores, and hide the floating-point error of `x1 - x0`."""
-    return ",".join(f"{value:.9f}".rstrip("0").rstrip(".") for value in values.tolist())
+def format_rows(values: np.ndarray) -> list[str]:
+    """A line for each row. Nine decimals keep the scores, and hide the floating-point error of `x1 - x0`."""
+    rows, columns = values.shape
+    line = ",".join(["%.15g"] * columns) + "\n"
+    return (line * rows % tuple(values.round(9).ravel().tolist())).splitlines()

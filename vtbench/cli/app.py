@@ -1,22 +1,23 @@
 """The commands and their options. Each hands its options to the function of its name."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer, echo
 
 import vtbench
 from vtbench.cli import parameters as p
 from vtbench.cli.outcome import exit_if_any
+from vtbench.cli.results import results_app
 from vtbench.cli.run import run
 from vtbench.cli.strict import StrictCommand, refuse_others
 from vtbench.support.errors import InputError
 
-_PLAIN: Any = {"rich_markup_mode": None, "context_settings": {"help_option_names": ["-h", "--help"]}}
-app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, **_PLAIN)
-trackers_app, datasets_app = Typer(**_PLAIN), Typer(**_PLAIN)
+app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, **p.PLAIN)
+trackers_app, datasets_app = Typer(**p.PLAIN), Typer(**p.PLAIN)
 app.add_typer(trackers_app, name="trackers")
 app.add_typer(datasets_app, name="datasets")
+app.add_typer(results_app, name="results")
 
 
 def _print_version(asked: bool) -> None:

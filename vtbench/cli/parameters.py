@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -17,6 +17,9 @@ def _names(kind: str) -> Callable[[str], list[str]]:
 
     return complete
 
+
+PLAIN: Any = {"rich_markup_mode": None, "context_settings": {"help_option_names": ["-h", "--help"]}}
+"""The settings of each group of commands."""
 
 TRACKER_NAMES = _names("tracker")
 DATASET_NAMES = _names("dataset")
@@ -37,6 +40,8 @@ Report = Annotated[bool, Option(help="Write the report's files at the end.")]
 RunFolder = Annotated[Path, Argument(help="A run folder.")]
 RunOut = Annotated[Path | None, Option(help="The run folder. Default: results/DATASET.")]
 Sequences = Annotated[list[str] | None, Option(help="A glob on NAME or SUBSET/NAME. Repeatable.")]
-StoredDataset = Annotated[str | None, Option(help="Which dataset, if the run has several.")]
-StoredTrackers = Annotated[list[str] | None, Option(help="Which of the run's trackers. Repeatable. Default: all.")]
+StoredDataset = Annotated[str | None, Option(help="Which dataset, if the run has several: a pattern.")]
+StoredTrackers = Annotated[
+    list[str] | None, Option(help="A pattern, such as NAME:key=value. Repeatable. Default: all.")
+]
 Timeout = Annotated[float | None, Option(help="The seconds that one call of a tracker may take. Default: 600.")]

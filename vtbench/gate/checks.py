@@ -168,8 +168,11 @@ def _compare(
     protocol = named if named and named.label == old.protocol else installed_protocol(old.protocol)
     metric, checks = protocol.metric(name), _failures(new)
     shared = []
+    has_any_score = any(metric.name in before.scores for before in old.sequences.values())
     for key, before in old.sequences.items():
         if metric.name not in before.scores:
+            if metric.optional and has_any_score:
+                continue
             raise InputError(f"the baseline has no {metric.name} for {key}")
         if key not in new.failures:
             checks.append(check := _sequence(key, before, new.sequences.get(key), metric, limits))

@@ -101,6 +101,8 @@ class Snapshot(BaseModel):
                 raise InputError(f"{entry.shown} has failed sequences or no scores, so it cannot be a baseline")
             if entry.outdated:
                 raise InputError(f"{entry.shown} has {entry.outdated} results of another version; run with --update")
+            if entry.stale:
+                raise InputError(f"the results of {entry.shown} are stale: {entry.stale}; run with --update")
         write_text(path, self.model_dump_json(indent=1) + "\n")
 
 
@@ -135,7 +137,11 @@ def _entry(scoring: Scoring, results: TrackerResults) -> TrackerScores:
             pixels=signature.content if (signature := results.records[key].info.frames) else None,
             frames=row["frames"],
             weight=row["weight"],
-            scores={metric.name: row[metric.name] for metric in scoring.protocol.metrics},
+            scores={
+                metric.name: row[metric.name]
+                for metric in scoring.protocol.metrics
+                if not (metric.optional and np.isnan(row[metric.name]))
+            },
             overlaps={number: values.astype(np.uint8).tobytes().hex() for number, values in percents.items()},
             names=names,
         )

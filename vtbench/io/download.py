@@ -15,6 +15,7 @@ from vtbench.io.writing import write_text
 from vtbench.support import limits
 from vtbench.support.console import say, stderr
 from vtbench.support.errors import InputError
+from vtbench.support.hands_off import before_download
 
 ATTEMPTS = 6
 """Tries in a row that may fail without bringing any new bytes."""
@@ -36,6 +37,9 @@ def _size(path: Path) -> int:
 
 def fetch(url: str, path: Path, verify: Callable[[Path], bool] | None = None) -> None:
     """Download `url` to `path` unless that exists. A broken transfer goes on from where it was, in a later call too."""
+    if path.exists():
+        return
+    before_download(url)
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         if path.exists():

@@ -58,7 +58,7 @@ class Choices:
     def matching(self, pattern: str) -> list[str]:
         """All that the pattern matches, which may be none. A name as it is spelled goes before a similar one."""
         text = pattern.strip()
-        for fold in (str, str.casefold, _without_gaps):
+        for fold in (str, str.casefold, without_gaps):
             found = [item for item in self.subjects if _is_called(item, text, fold) or _fits(item, text, fold)]
             if found:
                 return _labels(found)
@@ -88,7 +88,7 @@ class Choices:
     def _narrowed(self, pattern: str, found: list[str]) -> list[str]:
         if pattern in found:
             return [pattern]
-        called = [subject for subject in self.subjects if _is_called(subject, pattern.strip(), _without_gaps)]
+        called = [subject for subject in self.subjects if _is_called(subject, pattern.strip(), without_gaps)]
         return [label for label in _labels(called) if label in found] or found
 
     def _help(self, pattern: str) -> str:
@@ -130,7 +130,7 @@ def _labels(subjects: list[Subject]) -> list[str]:
     return list(dict.fromkeys(subject.label for subject in subjects))
 
 
-def _without_gaps(name: str) -> str:
+def without_gaps(name: str) -> str:
     """Makes `SAM 2` the same as `sam2`."""
     return re.sub(r"[\s_]+|(?<=\w)-", "", name.casefold())
 

@@ -2,6 +2,9 @@
 
 import time
 import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +15,8 @@ from vtbench.running.plan import Job, Outcome, Terms, Variant
 from vtbench.store.folder import tracker_folders
 from vtbench.store.manifest import Manifest
 from vtbench.store.places import relist
-from vtbench.store.record import Record, Source
+from vtbench.store.record import DamagedFile, Info, Record, Source
+from vtbench.store.renamed import Renamed
 from vtbench.store.reuse import ResultWriter, other_data
 from vtbench.store.signature import FramesToday
 from vtbench.support.console import say
@@ -33,16 +37,28 @@ class RunClock:
 
 
 class Ledger:
-    """For one dataset. Making it changes no result; it only marks those that it finds stale."""
+    """For one dataset. Making it changes no result; unless `read_only`, it marks those that it finds stale."""
 
     def __init__(
-        self, folder: Path, label: str, source: Input, variants: list[Variant], redo: Redo, *, isolated: bool
+        self,
+        folder: Path,
+        label: str,
+        source: Input,
+        variants: list[Variant],
+        redo: Redo,
+        *,
+        isolated: bool,
+        read_only: bool = False,
     ) -> None:
         self.folder, self.label = folder, label
         self.refusals: list[str] = []
         """Why the run must not go on: there are stale results, and it may redo only what is missing."""
         self._source, self._redo, self._isolated = source, redo, isolated
-        self._reused: dict[str, list[str]] = {variant.label: [] for variant in variants}
+        self.reused: dict[str, list[str]] = {variant.label: [] for variant in variants}
+        """By tracker, the sequences whose stored results stand."""
+        self.stale = Counter[str]()
+        """By tracker, how many of the selected sequences have stale results."""
+        self._read_only, self._renamed = read_only, Renamed(folder)
         plan = source.protocol.plan_version if source.protocol else None
         self._terms = terms = Terms(label, str(source.prompting), plan, Source.of(source.dataset))
         self._writers = {variant.label: self._writer(variant) for variant in variants}
@@ -52,11 +68,25 @@ class Ledger:
         ]
         self.jobs = [job for job in jobs if job.variants]
 
+    @property
+    def stored_labels(self) -> dict[str, str]:
+        """What each tracker's results are labelled in the run folder: as the tracker is, unless they were renamed."""
+        return {label: writer.manifest.tracker for label, writer in self._writers.items()}
+
+    def current_records(self, label: str) -> Iterator[Record]:
+        """A tracker's stored results that are of today's version, whether or not the call selects them."""
+        writer = self._writers[label]
+        for path in writer.folder.files():
+            with suppress(DamagedFile):
+                if writer.manifest.holds(Info.read(path)):
+                    yield Record.read(path, masks=False)
+
     def _writer(self, variant: Variant) -> ResultWriter:
         settings = variant.settings_on(self._terms)
         manifest = Manifest.of(variant.label, self._source.dataset, self.label, settings, variant.code)
         manifest.planned_by = self._source.planned_by
-        writer = ResultWriter.of(self.folder, manifest, variant.home)
+        writer = ResultWriter.of(self.folder, self._renamed.adopt(manifest, variant.home), variant.home)
+        writer.read_only = self._read_only
         if reason := writer.check_version():
             self._found_stale(writer, reason)
         return writer
@@ -70,7 +100,7 @@ class Ledger:
         frames, pending = FramesToday(sequence.frames), []
         for variant in variants:
             if self._is_reusable(self._writers[variant.label], sequence, frames):
-                self._reused[variant.label].append(sequence.key)
+                self.reused[variant.label].append(sequence.key)
             else:
                 pending.append(variant)
         return pending
@@ -86,6 +116,7 @@ class Ledger:
             writer.expect_replacement(record.info, reason)
         if reason := reason or writer.other_version(record.info):
             self._found_stale(writer, reason)
+            self.stale[writer.manifest.made_as] += 1
             return False
         timed_alone = record.info.timing is not None and record.info.timing.isolated
         if self._redo == "all" or (self._isolated and not timed_alone):
@@ -101,10 +132,10 @@ class Ledger:
     def open(self) -> None:
         """Record what the dataset holds today, and which stored results stand."""
         relist(self.folder, self.label, self._source.dataset)
-        for label, keys in self._reused.items():
+        for label, keys in self.reused.items():
             if keys:
                 self._writers[label].reuse(keys)
-        if reused := sum(map(len, self._reused.values())):
+        if reused := sum(map(len, self.reused.values())):
             total = reused + sum(len(job.variants) for job in self.jobs)
             say(f"Reusing {reused} of {total} results from {self.folder}.")
 
@@ -126,5 +157,7 @@ def mark_stale(run: Path, dataset: str, name: str, reason: str) -> None:
     """For the results of a tracker that can no longer be imported, and whose label is therefore unknown."""
     for folder in tracker_folders(run):
         manifest = folder.intact_manifest()
-        if manifest and manifest.settings.adapter == name and manifest.dataset_name == dataset:
+        if not manifest or manifest.renamed_from:  # Those are kept as they are, whatever becomes of the tracker.
+            continue
+        if manifest.settings.adapter == name and manifest.dataset_name == dataset:
             folder.mark_stale(reason)

@@ -27,7 +27,7 @@ class Placement:
         if cluster:
             self._setup, self._devices = replace(setup, precision=cluster.precision(setup.precision)), ["cpu"]
         else:
-            self._setup, self._devices = setup, _devices(setup)
+            self._setup, self._devices = setup, devices_of(setup)
         self._first = self._process(self._devices[0])
         self._first.start()
 
@@ -70,7 +70,7 @@ class Placement:
         self._first.close()
 
 
-def _devices(setup: Setup) -> list[str]:
+def devices_of(setup: Setup) -> list[str]:
     if setup.device == "all":
         if not (devices := cuda_devices()):
             raise InputError("--device all means every GPU, but there is none that this torch can use")

@@ -59,6 +59,8 @@ class Manifest(BaseModel):
     tracker: str
     dataset: str
     """The labels, as tables show them."""
+    renamed_from: str | None = None
+    """The tracker's own label, if the user has given its results another."""
     dataset_name: str
     protocols: tuple[str, ...]
     """The dataset's, in its order of preference."""
@@ -88,6 +90,11 @@ class Manifest(BaseModel):
             code=code,
             always_used=sorted(key for key, digest in code.items() if digest),
         )
+
+    @property
+    def made_as(self) -> str:
+        """The label that the tracker had when it ran."""
+        return self.renamed_from or self.tracker
 
     def holds(self, info: Info) -> bool:
         """Whether a result is of the version of the tracker that this manifest describes."""

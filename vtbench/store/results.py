@@ -16,7 +16,7 @@ from vtbench.plugins.patterns import Choices, listed
 from vtbench.plugins.registry import open_dataset, plugin
 from vtbench.store.folder import Failure, TrackerFolder, tracker_folders
 from vtbench.store.manifest import Manifest
-from vtbench.store.record import DamagedFile, Record
+from vtbench.store.record import DamagedFile, Info, Record
 from vtbench.store.subjects import dataset_subject, tracker_subject
 from vtbench.support.errors import InputError
 
@@ -60,9 +60,18 @@ class TrackerResults:
     @cached_property
     def records(self) -> dict[str, Record]:
         """Those that are scored, by sequence, in the dataset's order."""
-        left_out = {*self.outdated, *self.unlisted, *(f.sequence for f in self._failures if f.outdates_result)}
         order = dict.fromkeys([*self.manifest.sequences, *self._stored])
-        return {key: self._stored[key] for key in order if key in self._stored and key not in left_out}
+        return {
+            key: self._stored[key] for key in order if key in self._stored and self.is_scored(self._stored[key].info)
+        }
+
+    def is_scored(self, info: Info) -> bool:
+        """Whether a stored result is of this version and of a listed sequence, and no failure has outdated it."""
+        return self._is_listed(info.key) and self.manifest.holds(info) and info.key not in self._outdated_by_failure
+
+    @cached_property
+    def _outdated_by_failure(self) -> set[str]:
+        return {failure.sequence for failure in self._failures if failure.outdates_result}
 
     @cached_property
     def outdated(self) -> list[str]:

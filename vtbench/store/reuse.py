@@ -30,12 +30,19 @@ class ResultWriter:
     """The sequences whose stored results were made on other labels, frames or starts than today's."""
     _written: Manifest | None = None
     """What this call has last written as the manifest."""
+    read_only: bool = False
+    """For a dry run, which does not even mark what it finds stale."""
 
     @classmethod
     def of(cls, run: Path, manifest: Manifest, home: Path | None) -> "ResultWriter":
         """`home` is the tracker's folder. The files that earlier results depend on are looked up from there."""
         folder = TrackerFolder.of(run, manifest)
         before = folder.intact_manifest()
+        if before and before.renamed_from and before.renamed_from != manifest.renamed_from:
+            raise InputError(
+                f"{folder.path}: holds the results of {before.renamed_from}, which were renamed to {before.tracker}; "
+                "give them another name with `vtbench results rename`, or give --out"
+            )
         if home:
             known = set(before.code) if before else {key for info in _infos(folder) for key in info.code or ()}
             manifest.code = code_today(known - manifest.code.keys(), home) | manifest.code
@@ -50,7 +57,7 @@ class ResultWriter:
             if (before is None or before.holds(info)) and (reason := self.other_version(info)):
                 old, new = (before or today).settings, today.settings
                 if old == new or (old.adapter_version, old.weights) != (new.adapter_version, new.weights):
-                    self.folder.mark_stale(reason)  # Not for another prompt or precision, which are no edit.
+                    self._mark_stale(reason)  # Not for another prompt or precision, which are no edit.
                 return reason
         return None
 
@@ -82,8 +89,12 @@ class ResultWriter:
         """For a result on other data. Until all such are replaced, the folder is marked as stale."""
         same_place = self._before is not None and self.manifest.root in (self._before.root, info.source.root)
         if same_place and not self._to_replace:
-            self.folder.mark_stale(reason)
+            self._mark_stale(reason)
         self._to_replace.add(info.key)
+
+    def _mark_stale(self, reason: str) -> None:
+        if not self.read_only:
+            self.folder.mark_stale(reason)
 
     def has_failed(self, key: str) -> bool:
         """Whether the last try on the sequence failed. The failure of another version of the tracker does not count."""

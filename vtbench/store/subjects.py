@@ -50,7 +50,8 @@ def dataset_subject(manifest: Manifest, aliases: Mapping[str, str]) -> Subject:
 def _all_options(name: str, values: dict[str, Any]) -> dict[str, Any]:
     """A dataset's label has only the options that are not the defaults. Its reader, if installed, has the rest."""
     try:
-        options = plugin("dataset", name, Dataset).Options.parse(name, values)
+        kind = plugin("dataset", name, Dataset).Options
+        options = kind.parse(name, kind.formerly | values)
     except InputError:
         return values
     return options.model_dump(mode="json", exclude=set(options.unlabelled))

@@ -40,6 +40,7 @@ def run(
     allow_partial: bool = False,
     update: bool = False,
     overwrite: bool = False,
+    dry_run: bool = False,
     out: PathLike | None = None,
     report: bool = True,
     echo: bool = False,
@@ -78,19 +79,22 @@ def run(
         allow_partial: Go on with sequences that lack frames.
         update: Also redo the stored results that are stale.
         overwrite: Redo all that the call selects.
+        dry_run: Only give the plan: the sequences and frames, what is reused, downloads, and an estimate of the time.
         out: The run folder. Default: results/DATASET.
         report: Write the report's files at the end.
         echo: Print the summary.
 
     Returns:
         The report's tables, such as `summary` and `sequences`, and `failed`, which has the tracker, sequence and cause
-        of each failure in this call. A shard, or a debugging run that failed, returns only `failed`.
+        of each failure in this call. A shard, or a debugging run that failed, returns only `failed`. A dry run
+        returns `plan`, with a row for each tracker and dataset, `downloads`, `estimate` and `failed`.
 
     Example:
         >>> tables = vtbench.run("static", "demo", out="results/demo")
         >>> means = tables.summary[["tracker", "metric", "mean"]]
     """
     from vtbench.commands.run import checks, specs, steps
+    from vtbench.commands.run.request import RunRequest
     from vtbench.running.ledger import RunClock
     from vtbench.running.plan import TIMEOUT, Setup
 
@@ -109,7 +113,7 @@ def run(
         checks.check_debugging(setup, timeout=timeout, ray=ray)
     checks.check_seed(seed=seed, jitter=jitter)
     shared_options = specs.shared_options(model=model, image_size=image_size)
-    request = steps.RunRequest(
+    request = RunRequest(
         setup=setup,
         redo=checks.what_to_redo(update=update, overwrite=overwrite),
         trackers=specs.tracker_specs(tracker, shared_options),
@@ -124,4 +128,8 @@ def run(
         allow_partial=allow_partial,
         out=out,
     )
+    if dry_run:
+        from vtbench.commands.run.dry_run import rehearse
+
+        return rehearse(request, clock, echo=echo)
     return steps.carry_out(request, clock, write_report=report, echo=echo)

@@ -2,60 +2,23 @@
 
 import hashlib
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
-from typing import Any, NamedTuple
 
-from vtbench.commands.common import PathLike
-from vtbench.commands.run.variants import find_variants, mention_unused
-from vtbench.io.names import slug
-from vtbench.plugins.options import Spec
+from vtbench.commands.run.request import FailedRow, RunRequest
+from vtbench.commands.run.variants import check_variants, find_variants
 from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.registry import Origin
 from vtbench.reporting.tables import Tables
 from vtbench.running.cluster import connect
 from vtbench.running.faults import Fault
-from vtbench.running.inputs import Input, open_datasets, read_inputs
-from vtbench.running.ledger import Ledger, Redo, RunClock, mark_stale
+from vtbench.running.inputs import Input, open_datasets
+from vtbench.running.ledger import Ledger, RunClock, mark_stale
 from vtbench.running.placement import Placement
-from vtbench.running.plan import Setup, Variant
+from vtbench.running.plan import Variant
 from vtbench.scoring.rules import named_protocol
-from vtbench.store.folder import RESULTS, locked
-from vtbench.store.places import label_for
+from vtbench.store.housekeeping import adding_to
 from vtbench.support.console import progress_bar, say, shows_tracebacks
 from vtbench.support.errors import InputError
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunRequest:
-    """What `vtbench.run` has made of its arguments, which it describes."""
-
-    setup: Setup
-    redo: Redo
-    trackers: list[Spec]
-    shared_options: dict[str, Any]
-    datasets: list[Spec]
-    roots: list[PathLike | None]
-    patterns: list[str]
-    protocol: str | None
-    prompts: dict[str, Any]
-    shard: str | None
-    ray: str | None
-    allow_partial: bool
-    out: PathLike | None
-
-    def folder_for(self, source: Input) -> Path:
-        return Path(self.out) if self.out else RESULTS / slug(source.dataset.name)
-
-
-class FailedRow(NamedTuple):
-    """A row of the table `failed`."""
-
-    tracker: str
-    sequence: str
-    """Empty if the tracker could not be imported."""
-    cause: str
 
 
 def carry_out(request: RunRequest, clock: RunClock, *, write_report: bool, echo: bool) -> Tables:
@@ -71,17 +34,10 @@ def _track(request: RunRequest, protocol: Protocol | None, clock: RunClock) -> t
         cluster = stack.enter_context(connect(request.ray, request.setup.device)) if request.ray else None
         placement = stack.enter_context(closing(Placement(request.setup, cluster)))
         import_module("vtbench.commands.report")  # For the end, but now, so that pandas loads while the worker starts.
-        inputs = read_inputs(
-            datasets,
-            request.patterns,
-            request.prompts,
-            protocol,
-            shard=request.shard,
-            allow_partial=request.allow_partial,
-        )
-        variants, faults = find_variants(placement, request.trackers, request.shared_options)
+        inputs = request.inputs(datasets, protocol)
+        variants, faults = find_variants(placement.describe, request.trackers, request.shared_options)
         failed = _leave_out(request, faults, inputs, stop=debug or not variants)
-        mention_unused(request.shared_options, variants)
+        check_variants(variants, inputs, request.shared_options)
         ledgers = [_locked_ledger(request, source, inputs, variants, stack) for source in inputs]
         for ledger in ledgers:
             if ledger.refusals:
@@ -131,13 +87,11 @@ def _locked_ledger(
     request: RunRequest, source: Input, inputs: list[Input], variants: list[Variant], stack: ExitStack
 ) -> Ledger:
     """The ledger of one dataset. A second run of the same work is refused until `stack` is closed."""
-    folder = request.folder_for(source)
-    others = [other.dataset for other in inputs if other is not source]
+    folder, label = request.folder_for(source), request.dataset_label(source, inputs, variants)
     trackers = sorted(variant.label for variant in variants)
-    label = label_for(folder, source.dataset, source.sequences, trackers, others, source.planned_by)
     work = repr((label, trackers, [sequence.key for sequence in source.sequences]))
     lock_name = hashlib.sha256(work.encode(errors="replace")).hexdigest()[:16]
-    stack.enter_context(locked(folder, lock_name, timeout=0))
+    stack.enter_context(adding_to(folder, lock_name))
     return Ledger(folder, label, source, variants, request.redo, isolated=request.setup.isolated)
 
 

@@ -1,19 +1,21 @@
 """Asks the worker which variants the trackers have: one for each combination of swept values."""
 
+from collections.abc import Callable
 from typing import Any
 
 from vtbench.commands.common import flag
 from vtbench.plugins.options import Spec
 from vtbench.plugins.registry import Origin
 from vtbench.running.faults import Fault
-from vtbench.running.placement import Placement
+from vtbench.running.inputs import Input
 from vtbench.running.plan import Variant
+from vtbench.running.starts import cannot_take_points
 from vtbench.support.console import say
 from vtbench.support.errors import InputError
 
 
 def find_variants(
-    placement: Placement, specs: list[Spec], shared: dict[str, Any]
+    describe: Callable[[Spec, dict[str, Any]], list[Variant]], specs: list[Spec], shared: dict[str, Any]
 ) -> tuple[list[Variant], dict[str, Fault]]:
     """The variants of the trackers that can be imported, in the order given, and by name the faults of the others."""
     by_position: dict[int, list[Variant]] = {}
@@ -23,7 +25,7 @@ def find_variants(
     for position in users_first:
         spec = specs[position]
         try:
-            by_position[position] = placement.describe(spec, shared)
+            by_position[position] = describe(spec, shared)
         except Fault as fault:
             faults[spec.name] = fault
     in_order = [variant for position in sorted(by_position) for variant in by_position[position]]
@@ -45,7 +47,12 @@ def _without_repeats(variants: list[Variant]) -> list[Variant]:
     return list(by_label.values())
 
 
-def mention_unused(shared: dict[str, Any], variants: list[Variant]) -> None:
+def check_variants(variants: list[Variant], inputs: list[Input], shared: dict[str, Any]) -> None:
+    """Refuse a tracker that cannot take the prompts, and mention the `shared` options that none has."""
+    if any(target.prompt_point for source in inputs for sequence in source.sequences for target in sequence.targets):
+        for variant in variants:
+            if not variant.takes_points:
+                raise cannot_take_points(variant.label)
     for key in shared:
         if not any(key in variant.settings.options for variant in variants):
             say(f"{flag(key)} has no effect: none of these trackers has the option {key}.")

@@ -15,6 +15,7 @@ from vtbench.io.video.packets import choose_intact_stream
 from vtbench.io.video.structure import check_structure
 from vtbench.support import limits
 from vtbench.support.errors import InputError
+from vtbench.support.hands_off import is_dry_run
 
 _SECONDS_WORTH_CACHING = 0.1  # Less is not felt, and would fill the cache with files for tiny clips.
 _RULES_VERSION = 1  # Raise this when other frames are counted or other files refused.
@@ -34,7 +35,7 @@ def count_frames(path: Path) -> Count:
     check_structure(path)
     stream = choose_intact_stream(path)
     count = Count(stream=stream, frames=_decodable_frames(path, stream))
-    if time.perf_counter() - began >= _SECONDS_WORTH_CACHING:
+    if time.perf_counter() - began >= _SECONDS_WORTH_CACHING and not is_dry_run():
         with suppress(OSError):  # A cache that cannot be written costs only time.
             cached.parent.mkdir(parents=True, exist_ok=True)
             cached.write_text(count.model_dump_json())

@@ -20,6 +20,7 @@ from vtbench.reporting.tables import Tables
 from vtbench.scoring.measures import add_measures
 from vtbench.scoring.rules import answered, applicable, counted, installed_protocol, measures_for
 from vtbench.store.folder import RESULTS
+from vtbench.store.housekeeping import adding_to
 from vtbench.store.manifest import Manifest, Settings
 from vtbench.store.places import label_for, relist
 from vtbench.store.record import Info, Record, Source
@@ -84,11 +85,12 @@ def import_(
         if reader.saw_truth:
             say(f"{tracker} was reset from the truth after failures, so tables show it as an oracle.")
         settings = Settings(adapter=tracker, adapter_version="imported", oracle=reader.saw_truth)
-        label = label_for(folder, data, sequences, [tracker], others=[], planned_by=reader.planned_by)
-        manifest = Manifest.of(tracker, data, label, settings, code={})
-        manifest.planned_by = reader.planned_by
-        _store(folder, manifest, sequences, records, overwrite=overwrite, whole=not as_list(sequence))
-        relist(folder, label, data)
+        with adding_to(folder, f"import-{uuid.uuid4().hex[:12]}"):
+            label = label_for(folder, data, sequences, [tracker], others=[], planned_by=reader.planned_by)
+            manifest = Manifest.of(tracker, data, label, settings, code={})
+            manifest.planned_by = reader.planned_by
+            _store(folder, manifest, sequences, records, overwrite=overwrite, whole=not as_list(sequence))
+            relist(folder, label, data)
     return conclude(folder, [label], write=report, echo=echo)
 
 
@@ -174,7 +176,10 @@ def _unanswered(record: Record, protocol: Protocol, dataset: str) -> list[str]:
 def _same(old: Record, new: Record) -> bool:
     return len(old.tracks) == len(new.tracks) and all(
         a.masks == b.masks
-        and all(np.array_equal(x, y, equal_nan=True) for x, y in [(a.boxes, b.boxes), (a.given, b.given)])
+        and all(
+            np.array_equal(getattr(a, name), getattr(b, name), equal_nan=True)
+            for name in ("boxes", "given", "confidence")
+        )
         and all(
             np.allclose(a.measures[name], b.measures[name], equal_nan=True) for name in a.measures.keys() & b.measures
         )

@@ -152,13 +152,13 @@ def rows_for_lines(track: Track, sequence: Sequence, lines: int, path: Path) -> 
 
 
 def stored(results: TrackerResults, *, repeats: bool = False) -> Iterator[Record]:
-    """With their masks, one at a time, and only the tracks from the dataset's own prompts.
+    """With their masks, one at a time, and with each object's first track only.
 
-    Of those, an object has several only if they were imported, and they are left out without `repeats`.
+    `repeats` keeps imported repeats and a protocol's own starts too, but never those of `--starts`.
     """
     for key in results.records:
         record = results.with_masks(key)
-        keep_all = repeats and record.info.imported
+        keep_all = repeats and (record.info.imported or results.manifest.planned_by is not None)
         yield Record(record.info, [track for track in record.tracks if keep_all or track.repeat == 0])
 
 

@@ -14,7 +14,7 @@ from vtbench.data.masks import Region
 from vtbench.data.sequence import Sequence
 from vtbench.exchange.base import ResultReader, answered_frames, frame_size, masks_to_boxes, placed, size_of
 from vtbench.io.finding import files_by_stem, find
-from vtbench.io.labels.label_images import MASK_SUFFIXES, VOID, read_binary, read_grey_map, read_labels, write_labels
+from vtbench.io.labels.label_images import MASK_SUFFIXES, VOID, read_binary, read_grey_map, write_labels
 from vtbench.io.labels.mask_folders import object_folders, read_object_mask, write_object_mask
 from vtbench.io.labels.mask_image import mask_files
 from vtbench.io.labels.mask_sequences import MaskSequence
@@ -51,7 +51,8 @@ class MaskReader(ResultReader):
             elif len(tracks) == 1:
                 regions = {tracks[0].object: masks.single_result(path, size)}
             else:
-                regions = _objects(path, [track.object for track in tracks])
+                regions = masks.labelled_result(path, size)
+                _check_values(path, regions, [track.object for track in tracks])
             for track in tracks:
                 if (row := track.row(frame)) is not None and track.object in regions:
                     track.put(row, Prediction(mask=regions[track.object]))
@@ -120,14 +121,12 @@ def _thresholded_map(path: Path, track: Track, frame: int, size: Size) -> Region
     return Region.of(found > 127)
 
 
-def _objects(path: Path, ids: list[int]) -> dict[int, Region]:
-    regions, _ = read_labels(path)
+def _check_values(path: Path, regions: dict[int, Region], ids: list[int]) -> None:
     unknown = regions.keys() - set(ids)
     if len(regions) > 1:
         unknown.discard(VOID)
     if unknown:
         raise InputError(f"{path}: has the value {min(unknown)}, but the objects' ids are {', '.join(map(str, ids))}")
-    return regions
 
 
 def write_masks(results: TrackerResults, out: Path) -> None:

@@ -10,7 +10,15 @@ from vtbench.data.boxes import Size
 from vtbench.data.frames import open_image
 from vtbench.data.masks import Region, slices
 from vtbench.io.finding import files_by_stem
-from vtbench.io.labels.label_images import MASK_SUFFIXES, MAX_OBJECTS, PALETTE, VOID, has_indices, pack_colours
+from vtbench.io.labels.label_images import (
+    MASK_SUFFIXES,
+    MAX_OBJECTS,
+    PALETTE,
+    VOID,
+    has_indices,
+    pack_colours,
+    values_in,
+)
 
 _LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
 _MARGIN = 2
@@ -64,7 +72,7 @@ def read_mask_image(path: Path) -> MaskImage:
     crop = np.ascontiguousarray(pixels[slices((left, top, x1 + _MARGIN, y1 + _MARGIN))])
     values, colours, has_palette, is_exact = crop, None, False, False
     if palette is not None:
-        used = np.flatnonzero(np.bincount(crop.ravel()))
+        used = np.array(values_in(crop), np.intp)
         ids = used[used != VOID]
         has_palette = not _is_grey(palette)
         is_davis = has_palette and np.array_equal(palette[ids], PALETTE[ids])

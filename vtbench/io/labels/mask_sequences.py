@@ -12,7 +12,7 @@ import numpy as np
 
 from vtbench.data.boxes import Size
 from vtbench.data.masks import Region
-from vtbench.io.labels.label_images import VOID, label_of, values_in
+from vtbench.io.labels.label_images import VOID, label_of, read_labels, values_in
 from vtbench.io.labels.mask_image import read_mask_image
 from vtbench.io.labels.mask_values import Labels, Patch, ids_of_values, measure_white_contact, one_objects_values
 from vtbench.io.labels.soft_edges import (
@@ -99,6 +99,14 @@ class MaskSequence:
         check_one_colour(image, self._brightest)
         region = upper_half(image, level)
         return {1: Patch.of(region)} if region else {}, other_shades(image, level)
+
+    def labelled_result(self, path: Path, size: Size) -> dict[int, Region]:
+        """As a tracker's answer for several objects, in a file of `size`: the region of each value."""
+        labels = self._labels[path]
+        if labels.has_palette and labels.patches:  # Indices can be read in one way only, so once is enough.
+            return {value: Region.decode(patch.code, size) for value, patch in labels.patches.items()}
+        regions, _ = read_labels(path)
+        return regions
 
     @cached_property
     def _result_values(self) -> set[int]:

@@ -11,6 +11,7 @@ import vtbench
 from tests import make
 from vtbench.reporting import drawing, plots, thumbnails
 from vtbench.reporting.dataset_report import DatasetReport
+from vtbench.reporting.lineup import roster_of
 from vtbench.reporting.styles import assign
 from vtbench.scoring.rules import named_protocol
 from vtbench.scoring.scored import score_datasets
@@ -71,7 +72,7 @@ def data():
 def dataset_report(protocol):
     with named_protocol(protocol) as rules:
         (scoring,) = score_datasets(read_results([Path("run")]), rules, Sources())
-    return DatasetReport.of(scoring, with_published=False)
+    return DatasetReport.of(scoring, roster_of(Path("run")))
 
 
 def test_an_offline_tracker_is_marked_wherever_it_is_named(data, monkeypatch):

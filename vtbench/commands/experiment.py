@@ -1,13 +1,16 @@
 """`vtbench run experiment.toml`: a run whose options are kept in a file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from vtbench.commands.common import PathLike
-from vtbench.commands.experiment_file import Experiment, ListedDataset, read_experiment
+from vtbench.commands.experiment_file import Experiment, ListedDataset, read_experiment, run_folders
 from vtbench.commands.run.api import run
 from vtbench.commands.run.specs import parse_specs
 from vtbench.plugins.options import Spec, spell
+from vtbench.reporting.lineup import LINEUP_FILE, Lineup
 from vtbench.reporting.tables import Tables
 from vtbench.running.inputs import is_generated
 from vtbench.support.errors import InputError
@@ -17,7 +20,8 @@ def run_experiment(path: PathLike, **overrides: Any) -> Tables:
     """Run the trackers of an experiment file on its datasets.
 
     Args:
-        path: A TOML file whose keys are the arguments of `run`. Paths in it are relative to it.
+        path: A TOML file whose keys are the arguments of `run`. Paths in it are relative to it. Its table
+            `[report]` has `tracker`, `name` and `against` as `report` takes them, and the run folders keep those.
         **overrides: Arguments of `run`, which replace the file's. A `dataset` that the file lists keeps the
             `data_root` that it has there.
 
@@ -50,7 +54,24 @@ def run_experiment(path: PathLike, **overrides: Any) -> Tables:
         else:
             datasets = _chosen_with_roots(options["dataset"], experiment, file)
         options["data_root"] = [dataset.root for dataset in datasets]
-    return run(**options)
+    folders = [] if options.get("dry_run") else run_folders(options["dataset"], options.get("out"))
+    with _keeping(experiment.lineup, folders):
+        return run(**options)
+
+
+@contextmanager
+def _keeping(lineup: Lineup, runs: list[Path]) -> Iterator[None]:
+    """The run's own report needs the lineup, so it is stored first. A run that stores nothing leaves nothing."""
+    new = [folder for folder in runs if not folder.exists()]
+    for folder in runs:
+        lineup.store(folder)
+    try:
+        yield
+    finally:
+        for folder in new:
+            if list(folder.iterdir()) == [folder / LINEUP_FILE]:
+                (folder / LINEUP_FILE).unlink()
+                folder.rmdir()
 
 
 def _lacks_root(dataset: ListedDataset) -> bool:

@@ -10,8 +10,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 from vtbench.commands.common import PathLike
 from vtbench.commands.run.arguments import Boxes, Globs, Plugins, Roots
 from vtbench.commands.run.options import run_options
+from vtbench.io.names import slug
 from vtbench.io.reading import read_text, validate
 from vtbench.plugins.options import Spec
+from vtbench.plugins.registry import split_alias
+from vtbench.reporting.lineup import Lineup, parse_names
+from vtbench.store.folder import RESULTS
 from vtbench.support.console import say
 from vtbench.support.errors import InputError
 
@@ -28,7 +32,7 @@ _TYPES_IN_TOML: dict[Any, Any] = {
     PathLike | None: str,
 }
 """By the annotation in `vtbench.run`. Numbers, switches and text keep theirs."""
-_PLURALS = {"trackers": "tracker", "datasets": "dataset", "sequences": "sequence"}
+_PLURALS = {"trackers": "tracker", "datasets": "dataset", "sequences": "sequence", "names": "name"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,17 @@ class Experiment:
     """The file's `data_root`, which is for the datasets without their own."""
     options: dict[str, Any]
     """The file's other keys, as arguments of `vtbench.run`."""
+    lineup: Lineup
+    """From its table `[report]`, and the order of its trackers."""
+
+
+class _ReportTable(BaseModel):
+    """The options of `vtbench report` that select, order and name trackers."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+    tracker: Annotated[list[str], BeforeValidator(_listed)] = []
+    name: dict[str, str] | list[str] | str = []
+    against: str | None = None
 
 
 class _PluginTable(BaseModel):
@@ -62,7 +77,9 @@ class _DatasetTable(_PluginTable):
 
 
 def read_experiment(path: Path) -> Experiment:
-    options = _checked_keys(path)
+    written = _read_toml(path)
+    report_table = written.pop("report") if isinstance(written.get("report"), dict) else {}
+    options = _checked_keys(written, path)
     datasets = [_dataset(item, path) for item in options.pop("dataset", [])]
     roots = [_beside(path, root) for root in options.pop("data_root", [])]
     if "tracker" in options:
@@ -71,26 +88,52 @@ def read_experiment(path: Path) -> Experiment:
         options["protocol"] = _with_script_found(options["protocol"], path)
     if "out" in options:
         options["out"] = _beside(path, options["out"])
-    return Experiment(datasets=datasets, roots=roots, options=options)
+    lineup = _lineup(report_table, options.get("tracker", []), path)
+    return Experiment(datasets=datasets, roots=roots, options=options, lineup=lineup)
 
 
-def _checked_keys(path: Path) -> dict[str, Any]:
-    """What the file gives, by the names that `vtbench.run` has for it."""
+def run_folders(datasets: list[Spec], out: PathLike | None) -> list[Path]:
+    """Where a run on these datasets puts its results."""
+    names = [spec.name.lower() for spec in datasets] or ["folder"]
+    return [Path(out)] if out else list(dict.fromkeys(RESULTS / slug(name) for name in names))
+
+
+def _lineup(written: dict[str, Any], trackers: list[Spec], path: Path) -> Lineup:
+    where = f"{path}: [report]"
+    table = validate(_ReportTable, _by_option(written, _ReportTable, where), where)
     try:
-        written = tomllib.loads(read_text(path))
+        names = parse_names(table.name)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error
+    order = list(dict.fromkeys(split_alias(spec.name)[0] or spec.name.rpartition(".py:")[2] for spec in trackers))
+    return Lineup(tracker=table.tracker, name=names, against=table.against, order=order)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from error
+
+
+def _checked_keys(written: dict[str, Any], path: Path) -> dict[str, Any]:
+    """What the file gives, by the names that `vtbench.run` has for it."""
     schema = _schema()
+    return validate(schema, _by_option(written, schema, path), path).model_dump(exclude_unset=True)
+
+
+def _by_option(written: dict[str, Any], schema: type[BaseModel], where: object) -> dict[str, Any]:
+    """A key may be in the plural, in capitals or with hyphens."""
     given = {}
     for key, value in written.items():
         name = key.lower().replace("-", "_")
         name = _PLURALS.get(name, name)
         if name not in schema.model_fields:
-            raise InputError(f"{path}: there is no option {key!r}; there are: {', '.join(schema.model_fields)}")
+            raise InputError(f"{where}: there is no option {key!r}; there are: {', '.join(schema.model_fields)}")
         if name in given:
-            raise InputError(f"{path}: {name} is given twice, in two spellings")
+            raise InputError(f"{where}: {name} is given twice, in two spellings")
         given[name] = value
-    return validate(schema, given, path).model_dump(exclude_unset=True)
+    return given
 
 
 def _schema() -> type[BaseModel]:
@@ -103,7 +146,9 @@ def _schema() -> type[BaseModel]:
 
 def _tracker(item: str | dict[str, Any], path: Path) -> Spec:
     spec = Spec.parse(item) if isinstance(item, str) else validate(_PluginTable, item, f"{path}: tracker").spec()
-    return Spec(_with_script_found(spec.name, path), spec.values)
+    alias, plugin = split_alias(spec.name)
+    found = _with_script_found(plugin, path)
+    return Spec(f"{alias}={found}" if alias else found, spec.values)
 
 
 def _dataset(item: str | dict[str, Any], path: Path) -> ListedDataset:

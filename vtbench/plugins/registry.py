@@ -1,6 +1,7 @@
 """Finds plugins through entry points, and loads each only when it is used."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -55,6 +56,14 @@ def plugin_in_file(kind: Kind, name: str, base: type) -> tuple[Any, Path]:
     return _class_in(Workspace(file), file, attribute, kind, base), file
 
 
+def split_alias(name: str) -> tuple[str, str]:
+    """`NAME=file.py:Class` runs a class under another name. Gives that name, if there is one, and the rest."""
+    match = re.fullmatch(r"(\w[\w+-]*)=(.+\.py:\w+)", name)
+    if match is None or Path(name.rpartition(":")[0]).is_file():  # A path may hold `=` too, as in `lr=0.1/mine.py`.
+        return "", name
+    return match[1], match[2]
+
+
 def _file_and_class(name: str) -> tuple[Path, str]:
     file, _, attribute = name.rpartition(":")
     if not Path(file).expanduser().is_file():
@@ -77,13 +86,18 @@ class Origin:
     place: Path | str
     """The user's file, or the installed package."""
     name: str
+    """What the tracker is called."""
+    class_name: str = ""
+    """For one in a file."""
 
     @classmethod
     def of(cls, name: str) -> "Origin":
-        """From a registered name, or from `file.py:Class`."""
+        """From a registered name, `file.py:Class`, or `NAME=file.py:Class`."""
         if ".py:" not in name:
             return cls(_entry_point("tracker", name).module.partition(".")[0], name.lower())
-        return cls(*_file_and_class(name))
+        alias, script = split_alias(name)
+        file, class_name = _file_and_class(script)
+        return cls(file, alias or class_name, class_name)
 
     @property
     def built_in(self) -> bool:
@@ -98,7 +112,7 @@ class Origin:
             with within(workspace):
                 return plugin("tracker", self.name, BaseTracker)
         assert workspace
-        return _class_in(workspace, self.place, self.name, "tracker", BaseTracker)
+        return _class_in(workspace, self.place, self.class_name, "tracker", BaseTracker)
 
     def create(self, values: dict[str, Any], runtime: Runtime, workspace: Workspace | None) -> BaseTracker:
         """The tracker with its options checked, but its model not loaded."""

@@ -10,7 +10,7 @@ from vtbench.data.sequence import sequence_key
 from vtbench.scoring import losses
 from vtbench.scoring.object_tracks import tracks_by_object
 from vtbench.scoring.scored import Scoring
-from vtbench.scoring.scores import Scores
+from vtbench.scoring.scores import OBJECT, Scores
 from vtbench.store.record import Info
 
 BREAKS_BELOW = 0.5
@@ -81,9 +81,20 @@ def lost_frames(scoring: Scoring) -> pd.DataFrame:
         }
         rows.append(head | losses.summarise(tracks, scoring.protocol.overlap))
     head_columns = ["tracker", "subset", "sequence", "object", "frames"]
-    return pd.DataFrame(
-        rows, columns=[*head_columns, *losses.CAUSES, "first_failure", "first_cause", "frames_to_recover"]
-    )
+    return pd.DataFrame(rows, columns=[*head_columns, *losses.COLUMNS])
+
+
+def tracked(scoring: Scoring) -> pd.DataFrame:
+    """What needs no labels: for each tracker and object, the frames followed, and those on which it gave an answer."""
+    rows = []
+    for results in scoring.results:
+        for record in results.records.values():
+            for track in record.tracks:
+                found = np.count_nonzero(boxes.present(track.boxes))
+                info = record.info
+                rows.append((results.label, info.subset, info.sequence, track.object, len(track.frames), found))
+    table = pd.DataFrame(rows, columns=[*OBJECT, "frames", "found"])
+    return table.groupby(OBJECT, sort=False).sum().reset_index()
 
 
 def curves(scoring: Scoring) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """All that a report has to say about one dataset."""
 
+import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,8 +12,11 @@ import pandas as pd
 from vtbench.data import boxes
 from vtbench.plugins.registry import label_today
 from vtbench.reporting import breakdowns, published
+from vtbench.reporting.names import dataset_title
 from vtbench.reporting.overlap_series import Series, overlap_series
-from vtbench.reporting.tables import Tables
+from vtbench.reporting.roster import Roster
+from vtbench.reporting.tables import Display, Tables
+from vtbench.reporting.verdict import verdict
 from vtbench.scoring.object_tracks import tracks_by_object
 from vtbench.scoring.scored import Scoring
 from vtbench.scoring.scores import Scores
@@ -24,6 +28,7 @@ FAILURE_COLUMNS = ["tracker", "sequence", "cause"]
 
 @dataclass(frozen=True)
 class PlotFile:
+    name: str
     png: Path
     caption: str
     on_page: bool
@@ -42,55 +47,69 @@ class DatasetReport:
     scores: Scores
     scoring: Scoring | None
     """None where the scores are a paper's."""
-    tables: Tables
     notes: list[str] = field(default_factory=list)
+    run_tag: str = ""
+    """Such as ` [main]`, where a report has this dataset from several runs side by side."""
     beside: Scores | None = None
     """The run's trackers and the FMOX paper's, on the same sequences."""
     published_means: dict[str, pd.DataFrame] = field(default_factory=dict)
     """The SAM-PM paper's, by dataset."""
+    laid_out: list[Display] | None = None
+    """What `displays` has made of it."""
     plots: list[PlotFile] = field(default_factory=list)
     thumbnails: dict[tuple[str, int], list[Thumbnail]] = field(default_factory=dict)
     """By sequence and object. `write_report` draws these and the plots."""
 
     @classmethod
-    def of(cls, scoring: Scoring, *, with_published: bool) -> "DatasetReport":
-        scores, factors = scoring.scores, breakdowns.by_factor(scoring)
-        tables = Tables(
-            _score_tables(scores),
-            timing=timing_table(scoring.results, by_subset=True),
-            speed=timing_table(scoring.results, by_subset=False),
-            failures=pd.DataFrame(scoring.failures, columns=FAILURE_COLUMNS),
-            sizes=breakdowns.by_size(scores),
-            motions=breakdowns.by_motion(scores),
-            attributes=breakdowns.by_attribute(scoring),
-            factors=factors,
-            breaking_points=breakdowns.breaking_points(factors),
-            losses=breakdowns.lost_frames(scoring),
-            curves=breakdowns.curves(scoring),
-        )
-        report = cls(scores, scoring, _with_dataset(tables, scores.dataset), _notes(scoring))
+    def of(cls, scoring: Scoring, roster: Roster, *, with_published: bool = False) -> "DatasetReport":
+        """Of the roster's trackers, in its order and by its names."""
+        scoring = _seen_by(roster, scoring)
+        report = cls(scoring.scores, scoring, _notes(scoring))
         if with_published:
             report._add_published()
         return report
 
     @classmethod
     def of_papers(cls) -> "DatasetReport":
-        scores = published.fmox_scores()
         means = {dataset: published.camouflage_means(dataset) for dataset in ("moca-mask", "cad")}
-        tables = _with_dataset(_score_tables(scores), scores.dataset)
-        return cls(scores, None, tables, [published.FMOX_CREDIT], published_means=means)
+        return cls(published.fmox_scores(), None, [published.FMOX_CREDIT], published_means=means)
 
     def _add_published(self) -> None:
         if reason := published.obstacle(self.scores):
             self.notes.append(f"No published figures are shown: {reason}.")
         elif self.scores.dataset == "fmox":
             self.beside = published.fmox_beside(self.scores)
-            theirs = _with_dataset(_score_tables(self.beside), "fmox")
-            for name in ("sequences", "summary"):
-                rows = theirs[name][~theirs[name]["tracker"].isin(self.scores.trackers)]
-                self.tables[name] = pd.concat([self.tables[name], rows], ignore_index=True)
         else:
             self.published_means = {self.scores.dataset: published.camouflage_means(self.scores.dataset)}
+
+    @property
+    def key(self) -> str:
+        """Tells it from the report's other datasets, in file names and in the columns of `main.csv`."""
+        return self.scores.dataset + self.run_tag
+
+    @property
+    def title(self) -> str:
+        return dataset_title(self.scores.dataset) + self.run_tag
+
+    @property
+    def is_unlabelled(self) -> bool:
+        """Whether something was tracked, but nothing has a label to be scored against."""
+        return self.scores.rows.empty and self.scores.unscorable > 0
+
+    @cached_property
+    def tables(self) -> Tables:
+        tables = _score_tables(self.scores)
+        if self.scoring:
+            tables |= _run_tables(self.scoring)
+            if self.is_unlabelled:
+                tables["tracked"] = breakdowns.tracked(self.scoring)
+        if self.beside:
+            theirs = _score_tables(self.beside)
+            for name in ("sequences", "summary"):
+                rows = theirs[name][~theirs[name]["tracker"].isin(self.scores.trackers)]
+                tables[name] = pd.concat([tables[name], rows], ignore_index=True)
+        names = (self.beside or self.scores).names
+        return Tables({name: _identified(table, self.key, names) for name, table in tables.items()})
 
     def has(self, table: str) -> bool:
         return len(self.tables.get(table, ())) > 0
@@ -99,28 +118,54 @@ class DatasetReport:
     def series(self) -> list[Series]:
         return overlap_series(self.scoring) if self.scoring else []
 
-    @property
+    @cached_property
     def verdict(self) -> list[str]:
-        """Who leads, then a sentence for each pair."""
-        common, metric = self.scores.common, self.scores.metric
-        summary = common.summary[common.summary["metric"] == metric.name]
-        summary = summary[~summary["oracle"]].dropna(subset="mean")
-        if summary.empty:
-            return ["No ranking: no sequence has a score for every tracker."]
-        top = summary["mean"].min() if metric.lower_is_better else summary["mean"].max()
-        leaders = summary[summary["mean"].round(12) == round(top, 12)]  # Floating-point error breaks no tie.
-        count = leaders["sequences"].iloc[0]
-        names = " and ".join(map(self.scores.shown, leaders["tracker"]))
-        is_overall = common.is_overall(metric)
-        where = f"over {count} of the {self.scores.listed} sequences of {self.scores.dataset}"
-        if len(summary) == 1:
-            article = "an overall" if is_overall else "a mean"
-            lead = f"{names} has {article} {metric.title} of {top:.3f} {where}."
-        else:
-            best = "lowest" if metric.lower_is_better else "highest"
-            kind = "overall" if is_overall else "mean"
-            lead = f"The {best} {kind} {metric.title} is {top:.3f}, by {names}, {where}."
-        return [lead, *self.scores.pairs["verdict"]]
+        """A few sentences: who leads, and what the tests say. Without labels, how to see what was tracked."""
+        if self.scoring and self.is_unlabelled:
+            return _how_to_see(self.scoring)
+        return verdict(self.scores.common, self.title)
+
+
+def _seen_by(roster: Roster, scoring: Scoring) -> Scoring:
+    """Nothing is scored again."""
+    by_label = {results.label: results for results in scoring.results}
+    labels = [label for label in roster.labels if label in by_label]
+    seen = replace(
+        scoring,
+        results=[by_label[label] for label in labels],
+        scored=[scored for scored in scoring.scored if scored.tracker in roster.names],
+        failures=[failure for failure in scoring.failures if failure[0] in roster.names],
+    )
+    rows = scoring.scores.rows
+    rows = rows[rows["tracker"].isin(labels)]
+    seen.scores = replace(scoring.scores, rows=rows, trackers=labels, names=roster.names, against=roster.against)
+    return seen
+
+
+def _how_to_see(scoring: Scoring) -> list[str]:
+    run = shlex.quote(str(scoring.results[0].run))
+    first = next(iter(scoring.infos.values())).sequence
+    what = first if len(scoring.infos) == 1 else f"{len(scoring.infos)} sequences"
+    return [
+        f"Tracked {what}. No frame after the prompt has a label, so there are no scores.",
+        f"To watch the tracks: vtbench show {run} --sequence {shlex.quote(first)}",
+    ]
+
+
+def _run_tables(scoring: Scoring) -> Tables:
+    factors = breakdowns.by_factor(scoring)
+    return Tables(
+        timing=timing_table(scoring.results, by_subset=True),
+        speed=timing_table(scoring.results, by_subset=False),
+        failures=pd.DataFrame(scoring.failures, columns=FAILURE_COLUMNS),
+        sizes=breakdowns.by_size(scoring.scores),
+        motions=breakdowns.by_motion(scoring.scores),
+        attributes=breakdowns.by_attribute(scoring),
+        factors=factors,
+        breaking_points=breakdowns.breaking_points(factors),
+        losses=breakdowns.lost_frames(scoring),
+        curves=breakdowns.curves(scoring),
+    )
 
 
 def _score_tables(scores: Scores) -> Tables:
@@ -137,12 +182,18 @@ def _score_tables(scores: Scores) -> Tables:
     )
 
 
-def _with_dataset(tables: Tables, dataset: str) -> Tables:
-    for table in tables.values():
-        if "dataset" not in table:
-            position = 1 if "tracker" in table else 0  # The tracker stays the first column.
-            table.insert(position, "dataset", dataset)
-    return tables
+def _identified(table: pd.DataFrame, dataset: str, names: dict[str, str]) -> pd.DataFrame:
+    """With the dataset after the tracker and, as the last columns, the trackers' short names."""
+    short_names = {
+        name_column: [names.get(label, label) for label in table[column]]
+        for column, name_column in {"tracker": "name", "first": "first_name", "second": "second_name"}.items()
+        if column in table
+    }
+    table = table.assign(**short_names)
+    if "dataset" in table:
+        return table.assign(dataset=dataset)
+    table.insert(1 if "tracker" in table else 0, "dataset", dataset)
+    return table
 
 
 def _notes_on_age(results: TrackerResults, label: str) -> Iterator[str]:
@@ -177,7 +228,7 @@ def _notes(scoring: Scoring) -> list[str]:
             "the mean, without an interval. Min, max, median and the paired tests are of the objects' own scores, "
             "and may favour another tracker."
         )
-    if scores.unscorable:
+    if scores.unscorable and len(scores.rows):
         notes.append(f"Tracked, but without a labelled frame to score: {scores.unscorable} of the sequences.")
     if scores.common is not scores:
         notes.append(

@@ -11,6 +11,7 @@ from vtbench.plugins.protocol import Metric
 from vtbench.reporting import published
 from vtbench.reporting.breakdowns import BREAKS_BELOW
 from vtbench.reporting.dataset_report import DatasetReport
+from vtbench.reporting.main_table import ranked_cells
 from vtbench.reporting.tables import Display, Number
 from vtbench.scoring.losses import CAUSES, LOST_BELOW
 from vtbench.scoring.rules import installed_protocol
@@ -18,42 +19,47 @@ from vtbench.scoring.scores import STATISTICS, Scores
 from vtbench.scoring.statistics import MIN_SEQUENCES, sequences_needed
 from vtbench.scoring.timing import MODES
 
-ESSENTIAL = ("summary", "published", "published-moca-mask", "published-cad", "failures")
-"""What `run` and `import` print."""
-IN_TERMINAL = (*ESSENTIAL, "ranking", "pairs", "repeats", "breaking-points", "timing", "speed")
 _DIGEST_SHOWN = 12
 """Enough digits of a hash to tell weights files apart."""
 
 
 def displays(report: DatasetReport) -> list[Display]:
-    """Those that have rows. Each title names the dataset and the protocol, and says if coverage is not whole."""
+    """Those that have something to say. They are laid out once."""
+    if report.laid_out is None:
+        found = [in_context(display, report) for display in _all(report) if display.rows]
+        means = published_means(report)
+        report.laid_out = [*found[:1], *means, *found[1:]] if report.scoring else [*found, *means]
+    return report.laid_out
+
+
+def in_context(display: Display, report: DatasetReport) -> Display:
+    """With a title that names the dataset and the protocol, and says if coverage is not whole."""
     scores = report.scores
+    if report.is_unlabelled:
+        return replace(display, title=f"{display.title} ({report.title})")
     coverages = [scores.coverage(tracker) for tracker in scores.trackers]
     counts = sorted({coverage["sequences"] for coverage in coverages})
     span = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
     whole = "" if all(coverage["complete"] for coverage in coverages) else "incomplete: "
-    context = f"{scores.dataset}, protocol {scores.protocol.label}, {whole}{span} of {scores.listed} sequences"
-    found = [replace(item, title=f"{item.title} ({context})") for item in _all(report) if item.rows]
-    means = [_published_means(report, dataset) for dataset in report.published_means]
-    if not report.scoring:
-        return [*found, *means]
-    summary, *details = found
-    return [summary, *means, *details]
+    context = f"{report.title}, protocol {scores.protocol.label}, {whole}{span} of {scores.listed} sequences"
+    return replace(display, title=f"{display.title} ({context})")
+
+
+def published_means(report: DatasetReport) -> list[Display]:
+    return [_published_means(report, dataset) for dataset in report.published_means]
 
 
 def _all(report: DatasetReport) -> Iterator[Display]:
     scores, tables = report.scores, report.tables
-    yield _summary("summary", "Scores", scores, report.notes)
-    if report.beside:
-        yield _summary("published", "Beside the paper, on the same sequences", report.beside, [published.FMOX_CREDIT])
-    if report.has("failures"):
-        rows = [[scores.shown(row.tracker), row.sequence, row.cause] for row in tables.failures.itertuples()]
-        yield Display("failures", "Failed sequences", ["tracker", "sequence", "cause"], rows)
+    yield tracked(report) if report.is_unlabelled else _summary("summary", "Scores", scores, report.notes)
+    yield beside_the_paper(report)
+    yield failures(report)
     yield _pairs(scores)
-    yield _ranking(scores, tables.subsets)
+    if tables.subsets["subset"].nunique() > 1:
+        yield _ranking(scores, tables.subsets)
     yield _repeats(scores)
     for name, group in (("subsets", "subset"), ("sizes", "size"), ("motions", "motion"), ("attributes", "attribute")):
-        if report.has(name) and (name != "subsets" or tables[name][group].nunique() > 1):
+        if report.has(name) and tables[name][group].nunique() > 1:
             yield _breakdown(scores, name, group, tables[name])
     if report.scoring:
         yield _breaking_points(scores, tables.breaking_points)
@@ -63,19 +69,35 @@ def _all(report: DatasetReport) -> Iterator[Display]:
         yield _provenance(report)
 
 
+def tracked(report: DatasetReport) -> Display:
+    """In place of the scores, where there are no labels."""
+    table = report.tables.tracked
+    rows = [
+        [report.scores.shown(r.tracker), r.sequence, Number(r.object, "d"), Number(r.frames, "d"), Number(r.found, "d")]
+        for r in table.itertuples()
+    ]
+    head = ["tracker", "sequence", "object", "frames", "found on"]
+    return Display("tracked", "Tracked", head, rows, report.notes, trackers=list(table["tracker"]), keys=3)
+
+
+def beside_the_paper(report: DatasetReport) -> Display:
+    title = "Beside the paper, on the same sequences"
+    if report.beside is None:
+        return Display("published", title, [], [])
+    return _summary("published", title, report.beside, [published.FMOX_CREDIT])
+
+
+def failures(report: DatasetReport) -> Display:
+    failed = report.scoring.failures if report.scoring else []
+    rows = [[report.scores.shown(tracker), sequence, cause] for tracker, sequence, cause in failed]
+    return Display("failures", "Failed sequences", ["tracker", "sequence", "cause"], rows, keys=2)
+
+
 def _numbers(scores: Scores, values: pd.Series, metric: Metric) -> list[Number]:
-    """A cell for each tracker. The best as printed are marked, among the trackers that are not oracles."""
-    values = values.reindex(scores.trackers).astype(float)
-    rivals = values.drop(list(scores.oracles)).dropna()
-    best = rivals.min() if metric.lower_is_better else rivals.max()
-    cells = []
-    for tracker, value in values.items():
-        prints_as_best = str(Number(value)) == str(Number(best))
-        cells.append(Number(value, best=prints_as_best and tracker in rivals and len(rivals) > 1))
-    return cells
+    return ranked_cells(values.reindex(scores.trackers).astype(float), metric, scores.oracles)
 
 
-def _coverage(scores: Scores, tracker: str) -> str:
+def coverage_text(scores: Scores, tracker: str) -> str:
     coverage = scores.coverage(tracker)
     faults = [f"{coverage[key]} {key}" for key in ("failed", "partial") if coverage[key]]
     return ", ".join([f"{coverage['sequences']}/{coverage['listed']}", *faults])
@@ -85,16 +107,24 @@ def _interval(low: float, high: float) -> str:
     return "-" if pd.isna(low) else f"{low:.3f} to {high:.3f}"
 
 
+def statistics_cells(scores: Scores, metric: Metric) -> list[list[Number]]:
+    """Each tracker's min, max, mean and median. The best means and medians are marked if they are comparable."""
+    part = scores.summary[scores.summary["metric"] == metric.name].set_index("tracker")
+    ranked = ("mean", "median") if scores.common is scores else ()
+    columns = [
+        _numbers(scores, part[name], metric) if name in ranked else list(map(Number, part[name])) for name in STATISTICS
+    ]
+    return list(map(list, zip(*columns, strict=True)))
+
+
 def _summary(name: str, title: str, scores: Scores, notes: list[str]) -> Display:
     rows = []
     for metric in scores.protocol.metrics:
-        part = scores.summary[scores.summary["metric"] == metric.name].set_index("tracker")
-        columns = [_numbers(scores, part[statistic], metric) for statistic in STATISTICS]
-        for tracker, (least, most, *middles) in zip(scores.trackers, zip(*columns, strict=True), strict=True):
-            marked = [replace(number, best=number.best and scores.common is scores) for number in middles]
-            cells = [Number(least.value), Number(most.value), *marked, _interval(*part.loc[tracker, ["low", "high"]])]
-            rows.append([metric.title, scores.shown(tracker), *cells, _coverage(scores, tracker)])
-    return Display(name, title, ["metric", "tracker", *STATISTICS, "95% interval", "sequences"], rows, notes)
+        spans = scores.summary.loc[scores.summary["metric"] == metric.name, ["low", "high"]].to_numpy(float)
+        for tracker, cells, span in zip(scores.trackers, statistics_cells(scores, metric), spans, strict=True):
+            rows.append([metric.title, scores.shown(tracker), *cells, _interval(*span), coverage_text(scores, tracker)])
+    head = ["metric", "tracker", *STATISTICS, "95% interval", "sequences"]
+    return Display(name, title, head, rows, notes, trackers=scores.trackers * len(scores.protocol.metrics), keys=2)
 
 
 def _published_means(report: DatasetReport, dataset: str) -> Display:
@@ -124,7 +154,7 @@ def _pairs(scores: Scores) -> Display:
     head = ["tracker", "against", "difference", "95% interval", "mean, p", "won, tied, lost", "consistently, p"]
     note = (
         "The mean is tested by sign flips and consistency by Wilcoxon's test, each with Holm's correction over the "
-        f"pairs. The bootstrap intervals are uncorrected. Tests and intervals need {MIN_SEQUENCES} sequences."
+        f"pairs shown. The bootstrap intervals are uncorrected. Tests and intervals need {MIN_SEQUENCES} sequences."
     )
     notes = [note]
     if hopeless := int(scores.pairs["too_few_sequences"].sum()):
@@ -132,23 +162,28 @@ def _pairs(scores: Scores) -> Display:
             f"Too few sequences for {hopeless} of the {len(rows)} pairs: not even winning every sequence would be "
             f"significant. That takes {sequences_needed(len(rows))} sequences."
         )
-    return Display("pairs", f"Paired differences in {scores.metric.title}", head, rows, notes)
+    return Display("pairs", f"Paired differences in {scores.metric.title}", head, rows, notes, keys=2)
 
 
 def _ranking(scores: Scores, subsets: pd.DataFrame) -> Display:
     rows = []
     for subset, part in subsets[subsets["metric"] == scores.metric.name].groupby("subset", sort=False):
-        places = [" = ".join(scores.shown(t) for t in tied["tracker"]) for _, tied in part.groupby("rank")]
+        places = [" = ".join(map(scores.shown, tied["tracker"])) for _, tied in part.groupby("rank")]
         if len(part) > 1:
             rows.append([subset, Number(part["sequences"].iloc[0], "d"), " > ".join(places)])
     return Display("ranking", f"Ranking by mean {scores.metric.title}", ["subset", "sequences", "best to worst"], rows)
+
+
+def _parts(scores: Scores, table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """A table's rows by tracker, in the report's order."""
+    return sorted(table.groupby("tracker"), key=lambda item: scores.trackers.index(item[0]))
 
 
 def _repeats(scores: Scores) -> Display:
     rows = []
     if "repeats" in scores.objects:
         columns = ["repeat_min", scores.metric.name, "repeat_max", "repeat_std"]
-        for tracker, part in scores.objects.groupby("tracker", sort=False):
+        for tracker, part in _parts(scores, scores.objects):
             rows.append([scores.shown(tracker), Number(part["repeats"].max(), "d"), *map(Number, part[columns].mean())])
     head = ["tracker", "repeats", "worst", "mean", "best", "standard deviation"]
     note = "Each is taken over an object's repeats, then averaged over the objects."
@@ -187,7 +222,7 @@ def _breaking_points(scores: Scores, table: pd.DataFrame) -> Display:
 
 def _losses(scores: Scores, losses: pd.DataFrame) -> Display:
     rows = []
-    for tracker, part in losses.groupby("tracker", sort=False):
+    for tracker, part in _parts(scores, losses):
         lost = part.dropna(subset="first_failure")["frames_to_recover"]
         counts = [*part[["frames", *CAUSES]].sum(), len(lost), lost.count()]
         recovery = Number(lost.dropna().median(), "g")
@@ -216,7 +251,7 @@ def _timing(scores: Scores, timing: pd.DataFrame) -> Display:
     modes = [f"{mode.title()}: {meaning}." for mode, meaning in MODES.items() if any(mode in m for m in timing["mode"])]
     machines = [f"On {hardware}." for hardware in timing["hardware"].unique()]
     head = ["tracker", "subset", "frames", "seconds", "fps", "mode"]
-    return Display("timing", "Model time", head, rows, [" ".join(modes + machines)])
+    return Display("timing", "Model time", head, rows, [" ".join(modes + machines)], keys=2)
 
 
 def _speed(scores: Scores, speed: pd.DataFrame) -> Display:

@@ -4,6 +4,7 @@ import math
 import textwrap
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,9 @@ from vtbench.io.writing import atomic
 from vtbench.reporting.styles import Style, Styles
 from vtbench.reporting.tables import printable
 
-WIDTH = 7.0
-"""In inches: the text width of a two-column paper."""
-_LOOK: Any = {
+COLUMN, WIDTH = 3.15, 6.45
+"""In inches: a column and the text of a two-column paper. They fit LaTeX's `article`, and so the wider styles too."""
+LOOK: Any = {
     "text.parse_math": False,  # Names stay text, whatever signs they hold.
     "text.usetex": False,
     "font.size": 9,
@@ -33,10 +34,18 @@ _LOOK: Any = {
 }
 
 
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    caption: str
+    draw: Callable[[], Figure]
+    on_page: bool = True
+
+
 def save(draw: Callable[[], Figure], stem: Path) -> list[Path]:
     """Write the figure as PNG and PDF."""
     paths = [stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "pdf")]
-    with matplotlib.rc_context(_LOOK), warnings.catch_warnings():
+    with matplotlib.rc_context(LOOK), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = draw()
         for path in paths:

@@ -1,8 +1,6 @@
 """The plots of a report."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,7 +13,7 @@ from vtbench.data import boxes
 from vtbench.plugins.protocol import Metric
 from vtbench.reporting.breakdowns import BREAKS_BELOW
 from vtbench.reporting.dataset_report import DatasetReport
-from vtbench.reporting.figures import WIDTH, legend, line, panels, short
+from vtbench.reporting.figures import WIDTH, Plot, legend, line, panels, short
 from vtbench.reporting.overlap_series import Series, frame_axis
 from vtbench.reporting.styles import Styles
 from vtbench.scoring.scores import SEQUENCE, Scores
@@ -37,14 +35,6 @@ _FACTOR_AXES = {
     "lookalikes": "look-alikes",
     "occlusion": "occlusion (frames)",
 }
-
-
-@dataclass(frozen=True)
-class Plot:
-    name: str
-    caption: str
-    draw: Callable[[], Figure]
-    on_page: bool = True
 
 
 def plots(report: DatasetReport, styles: Styles) -> list[Plot]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from vtbench.reporting.names import TITLES
 from vtbench.scoring.rules import installed_protocol
 from vtbench.scoring.scores import SEQUENCE, Scores
 
@@ -26,7 +27,8 @@ def fmox_scores() -> Scores:
     rows = pd.wide_to_long(wide, ["iou", "dice"], SEQUENCE, "tracker", sep="_", suffix=r"\w+").reset_index()
     unknown = dict.fromkeys(["frames", "area", "motion"], np.nan)
     rows = rows.assign(tracker=rows["tracker"] + MARK, object=1, partial=False, **unknown)
-    return Scores("fmox", installed_protocol("fmox"), rows, list(rows["tracker"].unique()), len(wide))
+    names = {label: TITLES[label.removesuffix(MARK)] + MARK for label in rows["tracker"].unique()}
+    return Scores("fmox", installed_protocol("fmox"), rows, list(names), len(wide), names=names)
 
 
 def camouflage_means(dataset: str) -> pd.DataFrame:
@@ -42,7 +44,12 @@ def fmox_beside(scores: Scores) -> Scores:
     own = own[~own["partial"].astype(bool)]
     facts = own.groupby(SEQUENCE, sort=False)[["frames", "area", "motion"]].first().reset_index()
     rows = facts.merge(theirs.rows.drop(columns=["frames", "area", "motion"]), on=SEQUENCE)
-    both = replace(scores, rows=pd.concat([own, rows], ignore_index=True), trackers=scores.trackers + theirs.trackers)
+    both = replace(
+        scores,
+        rows=pd.concat([own, rows], ignore_index=True),
+        trackers=scores.trackers + theirs.trackers,
+        names=scores.names | theirs.names,
+    )
     return both.only(pd.MultiIndex.from_frame(rows[SEQUENCE]))
 
 

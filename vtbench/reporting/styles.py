@@ -34,9 +34,12 @@ Styles = dict[str, Style]
 
 
 def assign(labels: list[str]) -> Styles:
-    """A built-in tracker has the same look in every report, and its published scores have that look, but hollow."""
+    """A built-in tracker has the same look in every report, and its published scores have that look, but hollow.
+
+    The others get the free looks in the order of `labels`.
+    """
     slots: dict[str, int] = {}
-    own = sorted({label for label in labels if not label.endswith(MARK)})
+    own = [label for label in dict.fromkeys(labels) if not label.endswith(MARK)]
     for label in own:
         if (name := label.partition(":")[0]) in _USUAL and _USUAL.index(name) not in slots.values():
             slots[label] = _USUAL.index(name)

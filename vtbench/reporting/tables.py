@@ -1,9 +1,10 @@
 """Tables: as the API returns them, as CSV files, and as text for people."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,9 @@ from vtbench.support.console import plain_console
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+_PIPE_WIDTH = 100
 
 
 class Tables(dict[str, "pd.DataFrame"]):
@@ -54,6 +58,11 @@ class Number:
     value: float
     form: str = ".3f"
     best: bool = False
+    """Set in bold."""
+    second: bool = False
+    """Underlined."""
+    mark: str = ""
+    """A superscript, which the table's notes explain."""
 
     def __str__(self) -> str:
         return "-" if self.value is None or self.value != self.value else format(self.value, self.form)
@@ -68,17 +77,41 @@ class Display:
     head: list[str]
     rows: list[list[Any]]
     notes: list[str] = field(default_factory=list)
+    groups: list[tuple[str, int]] = field(default_factory=list)
+    """Titles over the columns, each with how many it spans. If there are any, they span all."""
+    trackers: list[str] = field(default_factory=list)
+    """The label of each row's tracker, if each row has one."""
+    keys: int = 1
+    """How many columns at the left say what a row is about. Each part of a table that is split has them."""
 
     @cached_property
     def numeric(self) -> list[bool]:
         return [any(isinstance(row[i], Number) for row in self.rows) for i in range(len(self.head))]
 
+    @cached_property
+    def column_groups(self) -> list[str]:
+        """For each column, the title of its group, or nothing."""
+        return [title for title, span in self.groups for _ in range(span)] or [""] * len(self.head)
+
+    def with_columns(self, columns: list[int]) -> "Display":
+        titles = [self.column_groups[column] for column in columns]
+        groups = [(title, len(list(same))) for title, same in groupby(titles)] if any(titles) else []
+        rows = [[row[column] for column in columns] for row in self.rows]
+        return replace(self, head=[self.head[column] for column in columns], rows=rows, groups=groups)
+
+    def with_rows(self, rows: Sequence[int]) -> "Display":
+        trackers = [self.trackers[row] for row in rows] if self.trackers else []
+        return replace(self, rows=[self.rows[row] for row in rows], trackers=trackers)
+
     def print(self) -> None:
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-        for name, numeric in zip(self.head, self.numeric, strict=True):
-            table.add_column(Text(name), justify="right" if numeric else "left", overflow="fold")
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+        for column, (name, group) in enumerate(zip(self.head, self.column_groups, strict=True)):
+            starts_group = column == 0 or group != self.column_groups[column - 1]
+            above = f"{printable(group) if starts_group else ''}\n" if self.groups else ""
+            justify: Any = "right" if self.numeric[column] else "left"
+            table.add_column(Text(above + printable(name)), justify=justify, overflow="fold")
         for row in self.rows:
-            table.add_row(*(Text(printable(cell), style="bold" if _is_best(cell) else "") for cell in row))
+            table.add_row(*map(_in_terminal, row))
         console = _stdout()
         console.print(Text(printable(self.title), style="bold"), soft_wrap=True)
         if self.rows:
@@ -89,22 +122,29 @@ class Display:
         def line(cells: Iterable[str]) -> str:
             return f"| {' | '.join(cells)} |"
 
-        rows = [line(f"**{cell}**" if _is_best(cell) else markdown(cell) for cell in row) for row in self.rows]
-        head = [line(map(markdown, self.head)), line("--:" if numeric else "---" for numeric in self.numeric)]
-        return "\n\n".join([f"**{markdown(self.title)}**", "\n".join(head + rows), *map(markdown, self.notes)]) + "\n"
+        names = [
+            f"{group}: {name}" if group else name for group, name in zip(self.column_groups, self.head, strict=True)
+        ]
+        head = [line(map(markdown, names)), line("--:" if numeric else "---" for numeric in self.numeric)]
+        rows = [line(map(_in_markdown, row)) for row in self.rows]
+        notes = [markdown(note.replace("underlined", "in italics")) for note in self.notes]
+        return "\n\n".join([f"**{markdown(self.title)}**", "\n".join(head + rows), *notes]) + "\n"
 
-    def latex(self) -> str:
-        """A float that needs the package booktabs."""
 
-        def line(cells: Iterable[Any]) -> str:
-            # The braces keep a leading [ or * from being read as part of the command before it.
-            return " & ".join(rf"\textbf{{{c}}}" if _is_best(c) else f"{{{latex(c)}}}" for c in cells) + r" \\"
+def _in_terminal(cell: Any) -> Text:
+    """A mark goes before its number, so that the digits stay in line."""
+    if not isinstance(cell, Number):
+        return Text(printable(cell))
+    style = "bold" if cell.best else "underline" if cell.second else ""
+    return Text.assemble(cell.mark, (str(cell), style))
 
-        columns = "".join("r" if numeric else "l" for numeric in self.numeric)
-        caption = latex(" ".join([f"{self.title}.", *self.notes]))
-        lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{columns}}}"]
-        lines += [r"\toprule", line(self.head), r"\midrule", *map(line, self.rows), r"\bottomrule"]
-        return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""])
+
+def _in_markdown(cell: Any) -> str:
+    """Markdown cannot underline, so the second best is in italics."""
+    if not isinstance(cell, Number):
+        return markdown(cell)
+    stars = "**" if cell.best else "*" if cell.second else ""
+    return f"{stars}{cell}{stars}{cell.mark}"
 
 
 def _stdout() -> Console:
@@ -114,13 +154,15 @@ def _stdout() -> Console:
     return console
 
 
+def terminal_width() -> int:
+    """In characters. For a pipe, that of a wide window."""
+    console = plain_console()
+    return console.width if console.is_terminal else _PIPE_WIDTH
+
+
 def print_lines(lines: Iterable[str]) -> None:
     """A paragraph on standard output."""
     _stdout().print("".join(f"{printable(line)}\n" for line in lines), soft_wrap=True)
-
-
-def _is_best(cell: Any) -> bool:
-    return isinstance(cell, Number) and cell.best
 
 
 def printable(cell: Any) -> str:
@@ -131,23 +173,3 @@ def printable(cell: Any) -> str:
 def markdown(cell: Any) -> str:
     text = re.sub(r"([\\`*_\[\]|#~$@])", r"\\\1", printable(cell))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-}
-
-
-def latex(cell: Any) -> str:
-    """Letters that plain pdfLaTeX cannot set are written as their code points."""
-    return "".join(
-        _LATEX.get(c, c)
-        if c.isascii() or (c.isalpha() and "\xc0" <= c <= "\xff" and c not in "ÐðÞþ")
-        else f"(U+{ord(c):04X})"
-        for c in printable(cell)
-    )

@@ -76,9 +76,9 @@ def test_the_latex_tables_compile_and_names_stay_text_in_them_and_in_plots(repor
 
 def test_the_report_says_that_six_sequences_cannot_settle_three_pairs(report):
     text = (report / "report.md").read_text()
-    assert text.count("no result can be significant on 6, of the 7 needed among 3 pairs") == 3
+    assert text.count("No difference can be significant on 6; that takes 7 among 3 pairs") == 1
     assert "Too few sequences for 3 of the 3 pairs" in text
-    assert "cannot separate" not in text
+    assert "cannot be told" not in text
 
 
 def test_names_stay_text_in_csv_and_markdown(report):

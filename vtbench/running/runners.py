@@ -19,6 +19,7 @@ from vtbench.plugins.user_code import Code, adapters_code, is_users
 from vtbench.plugins.workspace import Workspace, within
 from vtbench.running.faults import Fault
 from vtbench.running.plain import Plain
+from vtbench.running.plan import LOADING_TIMEOUTS
 from vtbench.running.watchdog import watched
 from vtbench.support.console import say
 from vtbench.support.errors import InputError, TrackerError, describe
@@ -64,6 +65,9 @@ class Runner(ABC):
     def preparing(self) -> AbstractContextManager[None]:
         """Around the wait for frames, which `prepare` may be holding up."""
         return nullcontext()
+
+    def warm_up_shapes(self, frames: int, tracks: int) -> None:  # noqa: B027
+        """Nothing, unless the tracker takes batches."""
 
     @abstractmethod
     def prepare(self, frame: np.ndarray) -> Any: ...
@@ -149,6 +153,13 @@ class LocalRunner(Runner):
 
     def preparing(self) -> AbstractContextManager[None]:
         return watched(None, self._timeout) if self._users_prepare and self.workspace_stays else nullcontext()
+
+    def warm_up_shapes(self, frames: int, tracks: int) -> None:
+        """It may compile, and so has as long as loading has."""
+        with watched(self.label, LOADING_TIMEOUTS * self._timeout), within(self.workspace), _without_exit():
+            with self._timed():
+                self._staged.warm_up_shapes(frames, tracks)
+            self.tracker.runtime.wait()
 
     def prepare(self, frame: np.ndarray) -> Any:
         with _without_exit():

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vtbench.plugins.cuda import breaks_device
+from vtbench.plugins.cuda import breaks_device, is_out_of_memory, release_cached_memory
 from vtbench.plugins.options import Spec
 from vtbench.plugins.registry import Origin
 from vtbench.running import watchdog
@@ -189,15 +189,28 @@ class Worker:
         return stack
 
     def _warm_up(self, clips: list[Clip], batching: Batching, variants: list[Variant]) -> None:
-        """Track a few frames for nothing, where the first calls are slower and that would distort the times."""
+        """Do the work that only first calls have, such as planning and compiling kernels, before any frame is timed."""
         if not (self.setup.compiled or self.setup.isolated or any(variant.on_gpu for variant in variants)):
             return
-        cold = {r for clip in clips for r in clip.runners if r.network and r.label not in self._warm_up_seconds}
-        began, frames = time.perf_counter(), max(batching.frames, 3)
-        short = [_shortened(clip, frames, cold) for clip in clips]
+        networks = list(dict.fromkeys(runner for clip in clips for runner in clip.runners if runner.network))
+        began = time.perf_counter()
+        for runner in networks:
+            self._warm_up_shapes(runner, batching.frames, _most_tracks(clips, batching))
+        # Tracking a few frames for nothing serves any tracker, also one that cannot name its shapes.
+        cold = {runner for runner in networks if runner.label not in self._warm_up_seconds}
+        short = [_shortened(clip, max(batching.frames, 3), cold) for clip in clips]
         chosen = {clip for runner in cold for clip in [c for c in short if runner in c.runners][: batching.sequences]}
         deque(self._events([clip for clip in short if clip in chosen], batching), maxlen=0)
         self._warm_up_seconds |= {runner.label: time.perf_counter() - began for runner in cold}
+
+    def _warm_up_shapes(self, runner: Runner, frames: int, tracks: int) -> None:
+        """A fault is left to the sequences that meet it. If the largest batch does not fit, the loop will halve it."""
+        try:
+            runner.warm_up_shapes(frames, tracks)
+        except Exception as error:
+            self._give_up_if_broken(error, runner.label)
+            if is_out_of_memory(error):
+                release_cached_memory()
 
     def _status(self, runner: Runner) -> Status:
         status = runner.status()
@@ -239,6 +252,12 @@ class Worker:
         add_measures(record, sequence, job.measures)
         judge_candidates(record, sequence)
         return job.outcome(runner.label, record)
+
+
+def _most_tracks(clips: list[Clip], batching: Batching) -> int:
+    """The largest batch of tracks that these clips can make."""
+    counts = sorted((len(clip.starts) * len(clip.runners) for clip in clips), reverse=True)
+    return min(sum(counts[: batching.sequences]), batching.tracks)
 
 
 def _shortened(clip: Clip, frames: int, runners: set[Runner]) -> Clip:

@@ -1,7 +1,8 @@
 """Tracking with SAM-PM: a short memory of embeddings and masks prompts SAM on each new frame."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -19,10 +20,20 @@ Memory = deque[tuple[Tensor, Tensor]]
 class Propagator:
     sam: Sam
     module: PropagationModule
+    _warm_shapes: set[tuple[int, int]] = field(default_factory=set)
 
     def predict(self, current: Tensor, past: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
         """Three masks' logits and predicted IoUs, from (batch, tokens, 256) and (batch, frames, ...) of both kinds."""
         return self.sam.decode(current, self.module(current, past, self.sam.embed_masks(masks), self.sam.position))
+
+    def warm_up(self, tracks: int, length: int) -> None:
+        """Run each batch of up to `tracks` tracks, with up to `length` frames in memory, that has not been run so."""
+        blank = SamFeatures((MASK_SIZE, MASK_SIZE), torch.zeros_like(self.sam.position, dtype=torch.float32))
+        remembered = blank.embedding, blank.embedding.new_zeros(MASK_SIZE, MASK_SIZE, dtype=torch.bool)
+        for count, frames in product(range(1, tracks + 1), range(1, length + 1)):
+            if (count, frames) not in self._warm_shapes:
+                self.advance([deque([remembered] * frames) for _ in range(count)], [blank] * count)
+                self._warm_shapes.add((count, frames))
 
     def begin(self, features: SamFeatures, prompt: Prompt, length: int) -> tuple[Memory, Prediction]:
         where = prompt.point or prompt.box

@@ -81,6 +81,7 @@ class Sam:
         for_inference(self.model, runtime)
         self.runtime, self.size, self.path = runtime, size, path
         self._resizer = Resizer("bilinear", runtime)
+        self._largest_warm_batch = 0
         self.grid_position = self.model.get_image_wide_positional_embeddings()
         self.position = self.grid_position[0].flatten(1).T.contiguous()
         self.mean, self.deviation = (torch.tensor(values, device=runtime.device) for values in (MEAN, _DEVIATION))
@@ -105,6 +106,15 @@ class Sam:
             x = x + mlp(layer.layer_norm2(x), layer.mlp.lin1, layer.mlp.lin2, "gelu")
         embeddings = encoder.neck(x).float().flatten(2).transpose(1, 2)
         return [SamFeatures(size, embedding.clone()) for (_, size), embedding in zip(inputs, embeddings, strict=True)]
+
+    def warm_up(self, frames: int) -> None:
+        """Run each batch of up to `frames` frames, and each kind of prompt, that has not been run this way."""
+        blank = self.prepare(np.zeros((IMAGE_SIZE, IMAGE_SIZE, 3), np.uint8))
+        for count in range(self._largest_warm_batch + 1, frames + 1):
+            features = self.encode([blank] * count)[0]
+            for prompt in ((0, 0, GRID, GRID), (0, 0)):
+                self.segment(features, prompt)
+            self._largest_warm_batch = count
 
     def embed_masks(self, masks: Tensor) -> Tensor:
         """From bool masks (..., 256, 256) to (..., tokens, 256)."""

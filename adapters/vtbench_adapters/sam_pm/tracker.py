@@ -88,6 +88,10 @@ class _OnSam(StagedTracker):
     def encode(self, inputs: list[Any]) -> "list[SamFeatures]":
         return self.sam.encode(inputs)
 
+    def warm_up_shapes(self, frames: int, tracks: int) -> None:
+        if self.runtime.on_gpu:
+            self.sam.warm_up(frames)
+
 
 def _is_authors_module(path: Path) -> bool:
     contents = path.read_bytes()
@@ -146,6 +150,11 @@ class SamPm(_OnSam):
         if hasattr(self, "propagator"):
             del self.propagator
         super().close()
+
+    def warm_up_shapes(self, frames: int, tracks: int) -> None:
+        super().warm_up_shapes(frames, tracks)
+        if self.runtime.on_gpu:
+            self.propagator.warm_up(tracks, self.options.memory)
 
     def begin(self, features: "SamFeatures", prompt: Prompt, length: int) -> tuple[Any, Prediction]:
         return self.propagator.begin(features, prompt, self.options.memory)

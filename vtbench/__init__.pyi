@@ -9,6 +9,10 @@ from .commands.datasets import download_dataset as download_dataset
 from .commands.doctor import doctor as doctor
 from .commands.experiment import run_experiment as run_experiment
 from .commands.export import export as export
+from .commands.housekeeping import remove_results as remove_results
+from .commands.housekeeping import rename_results as rename_results
+from .commands.housekeeping import restore_results as restore_results
+from .commands.housekeeping import results as results
 from .commands.import_ import import_ as import_
 from .commands.plugins import datasets as datasets
 from .commands.plugins import protocols as protocols

@@ -30,7 +30,8 @@ def clips_of(job: Job, runners: dict[str, Runner], batching: Batching) -> list[C
     in_turn = [runner for runner in wanted if runner.one_at_a_time]
     forwards = [start for start in job.starts if start.frames.step > 0]
     backwards = [start for start in job.starts if start.frames.step < 0]
-    kept = KeptFrames(sequence.frames, passes=len(job.starts))
+    offline = any(runner.offline for runner in in_turn)
+    kept = KeptFrames(sequence.frames, [start.shown(offline=offline) for start in job.starts])
     clips = [replace(whole, starts=starts, runners=at_once) for starts in (forwards, backwards)]
     by_place = sorted(job.starts, key=lambda start: min(start.frames[0], start.frames[-1]))  # For a video's sake.
     clips += [replace(whole, frames=kept, starts=[start], runners=in_turn) for start in by_place]

@@ -8,7 +8,6 @@ from typing import IO
 import numpy as np
 
 from vtbench.data import boxes
-from vtbench.data.boxes import Size
 from vtbench.data.masks import Region
 from vtbench.plugins.tracker import Prediction
 from vtbench.running.exclusive import resolve_overlaps
@@ -32,7 +31,7 @@ class Draft:
         }
         self.tracks = {s: self._whole[s.object, s.repeat] for s in job.starts}
         self.unfinished = set(job.starts)
-        self.size: Size | None = None
+        self.size = sequence.size
         self.batched = False
         self._untimed: deque[Tracked] = deque()
         self._exclusive = sequence.exclusive and len(targets) > 1
@@ -42,7 +41,7 @@ class Draft:
         self._logits_at: dict[tuple[Start, int], int] = {}
 
     def add(self, event: Tracked) -> None:
-        self.size = event.size
+        self.size = self.size or event.size
         predictions = event.predictions
         if self._exclusive and not self._settles_late:
             for rivals in _rivals(predictions):
@@ -56,7 +55,10 @@ class Draft:
     def _put(self, start: Start, frame: int, prediction: Prediction) -> None:
         if frame not in start.frames:  # An offline tracker has only looked at it.
             return
-        self.tracks[start].put(start.stored.index(frame), prediction)
+        if prediction.region is not None and prediction.region.size != self.size:
+            # The frames have changed their size. A record's masks have one size, so only the box is kept.
+            prediction = Prediction(prediction.box, confidence=prediction.confidence)
+        self.tracks[start].put(start.stored.index(frame), prediction, start.frames.step)
         self._logits_at.pop((start, frame), None)
         if self._exclusive and self._settles_late and prediction.logits is not None:
             self._logits_file = self._logits_file or tempfile.TemporaryFile()  # noqa: SIM115

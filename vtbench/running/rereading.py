@@ -1,16 +1,46 @@
 """Frames that are read several times, or against a video's direction."""
 
+import os
+import shutil
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from vtbench.data.frames import Frames, ReadFrame
 
-_KEPT_BYTES = 256 * 2**20
+_MEMORY_BYTES = 256 * 2**20
 """Enough for the whole of a usual sequence with several objects: 200 frames at 480p."""
+_FILE_BYTES = 16 * 2**30
+"""Enough for 2,700 frames at 1080p, more than any of VOT's short-term sequences has."""
+
+
+class _FrameFile:
+    """Decoded frames in a temporary file."""
+
+    def __init__(self) -> None:
+        self.offsets: dict[int, int] = {}
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._room = min(_FILE_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4)
+
+    def has_room(self) -> bool:
+        return self._file.seek(0, os.SEEK_END) < self._room
+
+    def write(self, index: int, frame: np.ndarray) -> None:
+        self.offsets[index] = self._file.seek(0, os.SEEK_END)
+        np.save(self._file, frame)
+
+    def read(self, index: int) -> np.ndarray:
+        self._file.seek(self.offsets[index])
+        return np.load(self._file)
+
+    def close(self) -> None:
+        self._file.close()
 
 
 @contextmanager
@@ -20,30 +50,26 @@ def open_in_order(frames: Frames, order: Sequence[int]) -> Iterator[ReadFrame]:
         with frames.open() as read:
             yield read
         return
-    with tempfile.TemporaryFile() as file:
-        offsets = {}
+    with closing(_FrameFile()) as file:
         with frames.open() as decode:
             for index in reversed(order):
-                offsets[index] = file.tell()
-                np.save(file, decode(index))
-
-        def read_back(index: int) -> np.ndarray:
-            file.seek(offsets[index])
-            return np.load(file)
-
-        yield read_back
+                file.write(index, decode(index))
+        yield file.read
 
 
 class KeptFrames(Frames):
-    """Frames that are read in several passes, one after another.
+    """Frames that are read in several passes, one after another, and decoded once as far as there is room.
 
-    The latest that fit `_KEPT_BYTES` are not decoded again. A video's decoder stays open between passes, and goes back
-    to the start only for a frame that it has passed.
+    A frame that a later pass needs stays in memory or, when that is full, in a temporary file. A video's decoder stays
+    open between passes, and goes back to the start only for a frame that it has passed.
     """
 
-    def __init__(self, source: Frames, passes: int) -> None:
-        self.names, self._source, self._passes_left = source.names, source, passes
-        self._kept: dict[int, np.ndarray] = {}
+    def __init__(self, source: Frames, passes: list[range]) -> None:
+        self.names, self._source, self._passes_left = source.names, source, len(passes)
+        self.sizes_vary = source.sizes_vary
+        self._passes = passes
+        self._in_memory: dict[int, np.ndarray] = {}
+        self._file: _FrameFile | None = None
         self._lock = threading.Lock()
         self._opened = ExitStack()
         self._decode: ReadFrame | None = None
@@ -56,6 +82,10 @@ class KeptFrames(Frames):
     def where(self, index: int) -> str:
         return self._source.where(index)
 
+    @cached_property
+    def _reads_left(self) -> Counter[int]:
+        return Counter(chain.from_iterable(self._passes))
+
     @contextmanager
     def open(self) -> Iterator[ReadFrame]:
         self._passes_left -= 1
@@ -63,22 +93,37 @@ class KeptFrames(Frames):
             yield self._read
         finally:
             if self._passes_left <= 0:
-                self._kept.clear()
-                self._opened.close()
-                self._decode = None
+                self._release()
+
+    def _release(self) -> None:
+        self._in_memory.clear()
+        self._reads_left.clear()
+        self._opened.close()
+        if self._file:
+            self._file.close()
+        self._decode = self._file = None
 
     def _read(self, index: int) -> np.ndarray:
         with self._lock:
-            if index in self._kept:
-                return self._kept[index]
+            self._reads_left[index] -= 1
+            if index in self._in_memory:
+                return self._in_memory[index] if self._reads_left[index] > 0 else self._in_memory.pop(index)
+            if self._file and index in self._file.offsets:
+                return self._file.read(index)
             if self._decode is None or (self.sequential and index <= self._position):
                 self._opened.close()
                 self._decode = self._opened.enter_context(self._source.open())
             decode, self._position = self._decode, index
         frame = decode(index)
         with self._lock:
-            if self._passes_left > 0:
-                self._kept[index] = frame
-                if len(self._kept) * frame.nbytes > _KEPT_BYTES:
-                    del self._kept[next(iter(self._kept))]
+            self._keep(index, frame)
         return frame
+
+    def _keep(self, index: int, frame: np.ndarray) -> None:
+        reads_left = self._reads_left[index]
+        if reads_left > 0 and (len(self._in_memory) + 1) * frame.nbytes <= _MEMORY_BYTES:
+            self._in_memory[index] = frame
+        elif reads_left > 1:  # Writing a frame and reading it once costs about as much as decoding it again.
+            self._file = self._file or _FrameFile()
+            if self._file.has_room():
+                self._file.write(index, frame)

@@ -81,7 +81,7 @@ def test_specs(text):
 @given(arrays(bool, (7, 9)))
 def test_vot_masks_survive_a_round_trip(mask):
     path = make.write(Path("file.txt"), format_mask(Region.of(mask)))
-    assert (read_shapes(path, mask.shape)[0].region.full() == mask).all()
+    assert (Region.decode(read_shapes(path, mask.shape).rasters.get(0), mask.shape).full() == mask).all()
 
 
 @given(st.text(), st.text())

@@ -145,7 +145,7 @@ def test_vot(seed, kind):
     ours, theirs = scored("vot", "vot", "out"), []
     for name in NAMES:
         truth = read_trajectory(f"data/{name}/groundtruth.txt")
-        for path in (f"theirs/{name}_001.bin", f"out/t/baseline/{name}/{name}_001.txt"):
+        for path in (f"theirs/{name}_001.bin", f"out/t/unsupervised/{name}/{name}_001.txt"):
             found, rules = read_trajectory(path), {"burnin": 0, "ignore_unknown": False, "bounds": (WIDTH, HEIGHT)}
             quality = accuracy.gather_overlaps(found, truth, **rules)[0].mean()
             held = accuracy.gather_overlaps(found, truth, **rules, ignore_invisible=True, threshold=0)[0].mean()

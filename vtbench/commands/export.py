@@ -8,6 +8,7 @@ import pandas as pd
 
 from vtbench.commands.common import PathLike, as_list
 from vtbench.exchange.catalogue import Format, get_format
+from vtbench.exchange.vot_results import VotReader, is_anchored
 from vtbench.io.archives import pack
 from vtbench.io.names import slug
 from vtbench.reporting.tables import Tables
@@ -30,9 +31,9 @@ def export(
 
     Args:
         run: The run folder.
-        format: boxes, got10k, masks, youtube-vos, vot, fmox or coco.
+        format: Such as boxes, pytracking, got10k, trackingnet, masks, youtube-vos, sa-v, vot, vots, fmox or coco.
         out: A folder, or a .zip or .json file. One tracker goes to `out` itself, and several into it.
-        tracker: Which of the run's trackers: a label, or a list of them. Default: all.
+        tracker: Which of the run's trackers: a pattern, or a list of them. Default: all.
         dataset: Which dataset, if the run has several.
         allow_partial: Export what there is, even if sequences have failed.
         overwrite: Replace files that are there with other contents.
@@ -48,10 +49,7 @@ def export(
     selected = select_results(Path(run), as_list(tracker), dataset)
     rows = []
     for results in selected:
-        if planner := results.manifest.planned_by:
-            raise InputError(
-                f"{run}: the formats hold one pass over a sequence, but {planner} has planned other starts"
-            )
+        _check_starts(results, form, run)
         if not results.records or (results.failures and not allow_partial):
             raise InputError(
                 f"{run}: {results.label} has {len(results.records)} results and {len(results.failures)} failed "
@@ -68,6 +66,14 @@ def export(
         say(message)
         rows.append((results.label, results.manifest.dataset, len(results.records), listed, partial, str(place)))
     return Tables(exports=pd.DataFrame(rows, columns=["tracker", "dataset", "sequences", "listed", "partial", "path"]))
+
+
+def _check_starts(results: TrackerResults, form: Format, run: PathLike) -> None:
+    if is_anchored(results.manifest):
+        if form.reader is not VotReader:
+            raise InputError(f"{run}: only the format vot holds runs from anchors")
+    elif planner := results.manifest.planned_by:
+        raise InputError(f"{run}: the formats hold one pass over a sequence, but {planner} has planned other starts")
 
 
 def _place(out: Path, form: Format, results: TrackerResults, *, several: bool) -> Path:

@@ -10,7 +10,7 @@ from vtbench.exchange.box_files import BoxReader, write_boxes, write_got10k
 from vtbench.exchange.json_files import CocoReader, FmoxReader, write_coco, write_fmox
 from vtbench.exchange.mask_files import MaskReader, write_annotations, write_masks, write_object_folders
 from vtbench.exchange.otb_results import write_otb_json
-from vtbench.exchange.vot_results import VotReader, write_vot
+from vtbench.exchange.vot_results import VotReader, write_vot, write_vots_submission
 from vtbench.store.results import TrackerResults
 from vtbench.support.errors import InputError
 
@@ -36,6 +36,7 @@ FORMATS = {
     "youtube-vos": Format(MaskReader, write_annotations),
     "sa-v": Format(MaskReader, write_object_folders),
     "vot": Format(VotReader, write_vot, names_tracker=True),
+    "vots": Format(VotReader, write_vots_submission, ".zip"),
     "fmox": Format(FmoxReader, write_fmox, ".json"),
     "coco": Format(CocoReader, write_coco, ".json"),
 }

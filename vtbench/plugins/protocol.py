@@ -64,6 +64,9 @@ class TrackValues:
     """NaN where the tracker gives none."""
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
     """All of the protocol's columns, for a metric that needs several."""
+    prompt_frame: int = 0
+    """The index of the frame that it starts from, whether or not that is scored."""
+    sequence_length: int = 0
 
 
 class Protocol(Plugin):

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from vtbench.data import boxes
-from vtbench.scoring import sav
+from vtbench.scoring import sav, vot_frames
 from vtbench.scoring.measures import MEASURES
+from vtbench.scoring.toolkit_columns import TOOLKIT_COLUMNS
 from vtbench.scoring.trajectory import trajectory_iou
 from vtbench.store.record import Info, Track
 
@@ -44,11 +45,14 @@ _DERIVED: dict[str, Callable[[Track, Info], np.ndarray]] = {
     "clipped_iou": _clipped_iou,
     "centre_error": lambda track, _: _centre_error(track),
     "relative_centre_error": lambda track, _: _centre_error(track, boxes.extents(track.truth)),
+    **TOOLKIT_COLUMNS,
     "trajectory_iou": _trajectory,
     "jf": lambda track, _: (track.measures["j"] + track.measures["f"]) / 2,
     "mose_jf": lambda track, _: (track.measures["mose_j"] + track.measures["mose_f"]) / 2,
     "mose_jf_new": lambda track, _: (track.measures["mose_j"] + track.measures["mose_f_new"]) / 2,
     "sav_scored": sav.scored_rows,
+    "overlap": vot_frames.overlaps_with_unknown,
+    "outcome": vot_frames.outcomes,
     "visible_overlap": lambda track, _: np.where(boxes.present(track.truth), track.measures["overlap"], np.nan),
 }
 
@@ -59,6 +63,7 @@ _DERIVED_FROM = {
     "mose_jf": "mose_j",
     "mose_jf_new": "mose_j",
     "visible_overlap": "overlap",
+    "outcome": "overlap",
 }
 """The derived columns that need a measured one."""
 COLUMNS = {*_DERIVED, *(name for measure in MEASURES.values() for name in measure.columns)}

@@ -12,7 +12,7 @@ from vtbench.data.boxes import Size
 from vtbench.data.masks import Region
 from vtbench.data.sequence import Sequence, Target
 from vtbench.io.labels.label_images import read_grey_map
-from vtbench.scoring import camouflage, mose
+from vtbench.scoring import camouflage, mose, vot_frames
 from vtbench.scoring.davis import boundary_f
 from vtbench.store.record import Info, Record, Track
 from vtbench.support.errors import InputError
@@ -30,9 +30,7 @@ class _Pair:
 
     @property
     def size(self) -> Size:
-        if self.info.size is None:
-            raise InputError(f"{self.info.sequence}: this protocol needs the frame size, but no frame is on disk")
-        return self.info.size
+        return vot_frames.needed_size(self.info)
 
     @cached_property
     def found(self) -> Region:
@@ -59,32 +57,31 @@ def _camouflage(pair: _Pair) -> tuple[float, ...]:
     return camouflage.score(read_grey_map(path, pair.size) if path else pair.found, pair.truth)
 
 
-def submits_masks(info: Info) -> bool:
-    """Whether a VOT result is its masks. Where the truth is boxes or polygons, a tracker of ours submits its box."""
-    return info.truth == "masks" or info.imported
-
-
-def _vot(pair: _Pair) -> tuple[float, ...]:
-    box, true_box = pair.track.boxes[pair.row], pair.track.truth[pair.row]
-    if not boxes.present(box) or not boxes.present(true_box):
-        return (float(boxes.present(box) == boxes.present(true_box)),)
-    found = pair.found if submits_masks(pair.info) else Region.of_box(box, pair.size)
-    return (found.iou(pair.truth) if found else 0.0,)
-
-
 @dataclass(frozen=True)
 class Measure:
+    """Taken one frame at a time."""
+
     columns: tuple[str, ...]
     function: Callable[[_Pair], tuple[float, ...]]
     needs_masks: bool = False
 
 
-MEASURES = {
+@dataclass(frozen=True)
+class TrackMeasure:
+    """Taken on all rows of a track at once. The function gives an array for each column."""
+
+    columns: tuple[str, ...]
+    function: Callable[[Track, Target, Info], tuple[np.ndarray, ...]]
+    needs_masks: bool = False
+
+
+MEASURES: dict[str, Measure | TrackMeasure] = {
     "best_box": Measure(("best_iou",), _best_box),
     "davis": Measure(("j", "f"), _davis, needs_masks=True),
     "camouflage": Measure(camouflage.COLUMNS, _camouflage, needs_masks=True),
     "mose2": Measure(mose.COLUMNS, lambda pair: mose.score(pair.found, pair.truth), needs_masks=True),
-    "vot": Measure(("overlap",), _vot),
+    "vot": TrackMeasure(("overlap",), lambda *given: (vot_frames.overlaps(*given),)),
+    "vot_labels": TrackMeasure(("has_region",), lambda track, target, _: (vot_frames.has_region(track, target),)),
 }
 
 
@@ -99,14 +96,26 @@ def check_truth(sequence: Sequence, names: Iterable[str | None]) -> None:
 
 
 def add_measures(record: Record, sequence: Sequence, names: Iterable[str | None]) -> None:
-    """Measure every annotated frame of the record's tracks, on all cores."""
+    """Measure every annotated frame of the record's tracks."""
     missing = [name for name in dict.fromkeys(names) if name and not has_measure(record, name)]
     if not missing:
         return
     check_truth(sequence, missing)
     measures = [MEASURES[name] for name in missing]
-    columns = [column for measure in measures for column in measure.columns]
     targets = {target.id: target for target in sequence.targets}
+    if by_frame := [measure for measure in measures if isinstance(measure, Measure)]:
+        _measure_frames(record, targets, by_frame)
+    for measure in measures:
+        if isinstance(measure, TrackMeasure):
+            for track in record.tracks:
+                arrays = measure.function(track, targets[track.object], record.info)
+                for column, values in zip(measure.columns, arrays, strict=True):
+                    track.measures[column] = np.where(track.annotated & track.given, values, np.nan)
+
+
+def _measure_frames(record: Record, targets: dict[int, Target], measures: list[Measure]) -> None:
+    """On all cores. The measures share each frame's decoded masks."""
+    columns = [column for measure in measures for column in measure.columns]
 
     def measure_rows(track: Track, rows: np.ndarray, values: np.ndarray) -> None:
         for row in rows.tolist():

@@ -1,25 +1,17 @@
 """The built-in protocols. They are registered through entry points, as anyone's are."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
-from vtbench.plugins.protocol import Curve, Metric, Protocol
+from vtbench.plugins.protocol import Curve, Metric, Protocol, TrackValues
 
 
 def _share(passes: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], float]:
     return lambda values: float(passes(values).mean())
-
-
-def _accuracy(overlaps: np.ndarray) -> float:
-    """Over the frames with any overlap and, as the toolkit has it, the first frame's zero."""
-    return float(np.nansum(overlaps) / (np.count_nonzero(overlaps > 0) + 1))
-
-
-def _robustness(overlaps: np.ndarray) -> float:
-    return float((overlaps[~np.isnan(overlaps)] > 0).mean())
 
 
 def _camouflage(suffix: str) -> tuple[Metric, ...]:
@@ -126,15 +118,9 @@ class Got10kProtocol(Protocol):
     weighted_by_frames = True
     curves = (replace(SUCCESS, column="clipped_iou", thresholds=np.linspace(0, 1, 101)),)
 
-
-class VotProtocol(Protocol):
-    """Quality, accuracy and robustness on rasterised regions. The first frame scores 0, and both empty 1."""
-
-    metrics = (
-        Metric("quality", "quality", "overlap"),
-        Metric("accuracy", "accuracy", "visible_overlap", _accuracy),
-        Metric("robustness", "robustness", "visible_overlap", _robustness),
-    )
-    overlap = "overlap"
-    first = "zero"
-    absent = "counted"
+    def overall(self, metric: Metric, tracks: list[TrackValues]) -> float:
+        """The toolkit pools the frames of all repeats. That is the mean, unless some sequences have more repeats."""
+        repeats = Counter((track.sequence, track.object) for track in tracks)
+        if len(set(repeats.values())) == 1:
+            return np.nan
+        return float(metric.reduce(np.concatenate([track.values for track in tracks])))

@@ -99,7 +99,9 @@ def counted(protocol: Protocol, track: Track, info: Info, dataset: str) -> np.nd
 
 
 def answered(protocol: Protocol, track: Track) -> np.ndarray:
-    """Which rows have a prediction, or need none."""
+    """Which rows have a prediction, or need none. The prompt alone is no result, and must not give a score."""
+    if len(track.given) > 1 and not track.given[1:].any():
+        return np.zeros(len(track.given), bool)
     return np.append(track.given[0] or protocol.first in ("truth", "zero"), track.given[1:])
 
 

@@ -46,8 +46,18 @@ class ScoredTrack:
     def seen_by(self, metric: Metric) -> TrackValues:
         """As a protocol's `pool` and `overall` get it."""
         track, rows = self.track, self.rows
-        arrays = track.frames[rows], self.values[metric.column], track.boxes[rows], track.truth[rows]
-        return TrackValues(self.info.key, track.object, *arrays, track.confidence[rows], self.values)
+        return TrackValues(
+            sequence=self.info.key,
+            object=track.object,
+            frames=track.frames[rows],
+            values=self.values[metric.column],
+            boxes=track.boxes[rows],
+            truth=track.truth[rows],
+            confidence=track.confidence[rows],
+            columns=self.values,
+            prompt_frame=int(track.frames[0]),
+            sequence_length=self.info.length,
+        )
 
 
 def _object_row(tracks: list[ScoredTrack], protocol: Protocol) -> dict[str, Any]:
@@ -130,7 +140,10 @@ class Scoring:
             for track, source in zip(record.tracks, measured.tracks, strict=True):
                 track.measures = source.measures
         name = owner.manifest.dataset_name
-        tracks = (ScoredTrack.of(owner.label, record.info, track, self.protocol, name) for track in record.tracks)
+        tracks = [ScoredTrack.of(owner.label, record.info, track, self.protocol, name) for track in record.tracks]
+        if any(scored.partial and not len(scored.rows) for scored in tracks):  # An object has no results at all.
+            for scored in tracks:
+                scored.partial = True
         self.scored += [scored for scored in tracks if len(scored.rows)]
 
     @cached_property

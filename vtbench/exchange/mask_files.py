@@ -131,7 +131,7 @@ def _check_values(path: Path, regions: dict[int, Region], ids: list[int]) -> Non
 
 def write_masks(results: TrackerResults, out: Path) -> None:
     """On every tracked frame, as the servers of DAVIS and MOSE want them. No label image can hold SA-V's objects."""
-    if "sa-v" in results.manifest.protocols:
+    if _is_sav(results):
         write_object_folders(results, out)
     else:
         _write_label_images(results, out, only_requested=False)
@@ -139,7 +139,13 @@ def write_masks(results: TrackerResults, out: Path) -> None:
 
 def write_annotations(results: TrackerResults, out: Path) -> None:
     """YouTube-VOS's server wants the sequences in a folder `Annotations`, on the frames that `meta.json` lists."""
+    if _is_sav(results):
+        raise InputError(f"{results.manifest.dataset}: its objects overlap, so give --format sa-v")
     _write_label_images(results, out / "Annotations", only_requested=True)
+
+
+def _is_sav(results: TrackerResults) -> bool:
+    return "sa-v" in results.manifest.protocols
 
 
 def _write_label_images(results: TrackerResults, out: Path, *, only_requested: bool) -> None:

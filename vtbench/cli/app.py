@@ -44,14 +44,31 @@ app.command(cls=StrictCommand)(run)
 
 @app.command(cls=StrictCommand)
 def report(
-    runs: Annotated[list[Path] | None, Argument(help="Run folders. Default: those under results/.")] = None,
+    runs: Annotated[
+        list[Path] | None, Argument(help="Run folders, or an experiment file. Default: the runs under results/.")
+    ] = None,
+    tracker: Annotated[list[str] | None, Option(help="Only these, in this order: a pattern. Repeatable.")] = None,
+    name: p.Names = None,
+    against: Annotated[str | None, Option(help="Test this tracker against each other one, and no other pairs.")] = None,
     protocol: p.ProtocolName = None,
     out: Annotated[Path | None, Option(help="Default: RUN/report.")] = None,
     published: Annotated[bool, Option("--published", help="Add the papers' figures.")] = False,
+    frames: Annotated[bool, Option(help="Whether the page may hold pictures from the datasets.")] = True,
     data_root: p.DataRoot = None,
 ) -> None:
     """Write tables, plots and an offline page from stored results."""
-    vtbench.report(runs, protocol=protocol, out=out, published=published, data_root=data_root, echo=True)
+    vtbench.report(
+        runs,
+        tracker=tracker,
+        name=name,
+        against=against,
+        protocol=protocol,
+        out=out,
+        published=published,
+        frames=frames,
+        data_root=data_root,
+        echo=True,
+    )
 
 
 @app.command(cls=StrictCommand)
@@ -144,28 +161,39 @@ def export(
 
 @app.command(cls=StrictCommand)
 def show(
-    run: p.RunFolder,
+    run: Annotated[Path, Argument(help="A run folder. Or a video or a folder of frames, to read a box from.")],
     sequence: Annotated[str | None, Option(help="Needed if the run has several.")] = None,
     tracker: p.StoredTrackers = None,
+    name: p.Names = None,
     dataset: p.StoredDataset = None,
     data_root: p.DataRoot = None,
-    out: Annotated[Path | None, Option(help="An .mp4, or a .png or .jpg for a contact sheet.")] = None,
-    overlay: Annotated[bool, Option("--overlay", help="All trackers in one picture, not side by side.")] = False,
+    out: Annotated[Path | None, Option(help="An .mp4, or a .pdf, .png or .jpg for a figure.")] = None,
+    at: Annotated[
+        list[str] | None,
+        Option(help="The frames of a figure, as in 50,55,60: the numbers in their names. A video's count from 0."),
+    ] = None,
+    overlay: Annotated[bool, Option("--overlay", help="All trackers in one picture, not one each.")] = False,
     zoom: Annotated[bool | None, Option(help="Magnify the object. Default: if it is small.")] = None,
-    frames: Annotated[int | None, Option(help="Frames on a contact sheet. Default: 12.")] = None,
+    frames: Annotated[int | None, Option(help="Or this many frames, evenly spread. Default: 12; in a PDF, 6.")] = None,
+    width: Annotated[
+        float | None, Option(help="A figure's inches. Default: 6.45, for two columns; one is 3.15.")
+    ] = None,
     fps: Annotated[float | None, Option(help="The video's frames a second. Default: 10.")] = None,
 ) -> None:
-    """Draw a sequence's predictions as a video or a contact sheet."""
+    """Draw a sequence's predictions as a video or a figure, or a bare video's frame with coordinates."""
     vtbench.show(
         run,
         sequence=sequence,
         tracker=tracker,
+        name=name,
         dataset=dataset,
         data_root=data_root,
         out=out,
+        at=at,
         overlay=overlay,
         zoom=zoom,
         frames=frames,
+        width=width,
         fps=fps,
     )
 

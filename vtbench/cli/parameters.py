@@ -30,6 +30,7 @@ DataRoot = Annotated[Path | None, Option(help="The dataset's own folder. Default
 DatasetName = Annotated[str, Argument(help="NAME or NAME:key=value,...", autocompletion=DATASET_NAMES)]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 FormatName = Annotated[str, Option(help="boxes, got10k, masks, youtube-vos, sa-v, vot, fmox or coco.")]
+Names = Annotated[list[str] | None, Option(help="What to call a tracker, as in 'Ours=PATTERN'. Repeatable.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
 Precision = Annotated[str, Option(help="auto, float32, bfloat16 or float16.")]
 ProtocolName = Annotated[

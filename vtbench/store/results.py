@@ -83,6 +83,18 @@ class TrackerResults:
         """The sequences that have results, but are no longer in the dataset."""
         return [key for key in self._stored if not self._is_listed(key)]
 
+    def stored_keys(self) -> list[str]:
+        """The sequences that have a file, found without opening any. Format version 1 has no full list of them."""
+        if self.manifest.format_version == 1:
+            return list(self.records)
+        files = {path.name for path in self.folder.files()}
+        return [key for key in self.manifest.sequences if self.folder.file(key).name in files]
+
+    def scores(self, key: str) -> bool:
+        """Whether `records` has the sequence, found without reading the others."""
+        path = self.folder.file(key)
+        return path.exists() and self.is_scored(Info.read(path))
+
     def with_masks(self, key: str) -> Record:
         return Record.read(self.folder.file(key))
 

@@ -65,8 +65,10 @@ def _conclude(
         if request.shard:  # Other shards may be writing.
             say(f"Shard {request.shard} is done. When all are, run `vtbench report {folder}`.")
         elif not stopped_early:
-            labels = [ledger.label for ledger in ledgers if ledger.folder == folder]
-            reports.append(conclude(folder, labels, protocol, write=write_report, echo=echo))
+            own = [ledger for ledger in ledgers if ledger.folder == folder]
+            datasets = [ledger.label for ledger in own]
+            trackers = {label for ledger in own for label in ledger.stored_labels.values()}
+            reports.append(conclude(folder, datasets, protocol, write=write_report, echo=echo, trackers=trackers))
     return Tables(Tables.joined(reports), failed=pd.DataFrame(failed, columns=list(FailedRow._fields)))
 
 

@@ -238,8 +238,7 @@ class YoutubeVos(_WithSplits):
 
     def load(self, entry: Entry) -> Sequence:
         video, fifths = self._video(entry), self._images(entry)
-        of_objects = {object_id: tuple(item.frames) for object_id, item in video.described.items()}
-        listed_frames = {name for names in of_objects.values() for name in names}
+        listed_frames = {name for item in video.described.values() for name in item.frames}
         requested = sorted(listed_frames or fifths, key=natural_key)
         if self.options.frames == "all":
             sequence = self._sequence(entry, images_in(find(self._all_frames, entry.name)), [*fifths, *requested])
@@ -253,7 +252,8 @@ class YoutubeVos(_WithSplits):
             names, sparse = sequence.frames.names, {*fifths, *requested}
             last = max([sequence.annotated_frames[-1], *(frame for frame, name in enumerate(names) if name in sparse)])
             sequence = sequence.select(list(range(last + 1)))
-        targets = [replace(t, requested=of_objects.get(t.id) or tuple(requested)) for t in sequence.targets]
+        # One image holds all objects, so each is asked for wherever any is.
+        targets = [replace(target, requested=tuple(requested)) for target in sequence.targets]
         return replace(sequence, targets=targets, attributes=video.categories)
 
 

@@ -19,5 +19,7 @@ def scored_rows(track: Track, info: Info) -> np.ndarray:
         rows &= (track.frames > 0) & (track.frames < info.length - 1)
     if track.repeat:
         rows[0] = False
-    has_pixels = rows & (boxes.present(track.truth) | boxes.present(track.boxes))
-    return rows & np.logical_or.accumulate(has_pixels)
+    visible = rows & boxes.present(track.truth)
+    if not visible.any():  # The evaluator has no score for such an object.
+        return visible
+    return rows & np.logical_or.accumulate(visible | (rows & boxes.present(track.boxes)))

@@ -1,19 +1,18 @@
 """The user's own data: frame folders or video files, with box files, mask images or COCO-style JSON."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from vtbench.data.boxes import Box, present, without_empty
+from vtbench.data.boxes import Box, Point
 from vtbench.data.frames import Frames, ImageFrames
-from vtbench.data.sequence import Sequence, Target
+from vtbench.data.sequence import Sequence
 from vtbench.io.finding import files_by_stem, find, images_in
 from vtbench.io.labels.box_tables import BoxForm
 from vtbench.io.labels.mask_image import mask_files
+from vtbench.io.labels.prompts import box_list, point_list
 from vtbench.io.reading import sha256
 from vtbench.io.video import VideoFrames
 from vtbench.plugins.dataset import Dataset, DatasetOptions, Entry
@@ -22,37 +21,22 @@ from vtbench_datasets.box_labels import box_sequence
 from vtbench_datasets.coco import JsonVideo, coco_sequence, videos_in
 from vtbench_datasets.common import image_mask_sequence, mask_sequence
 from vtbench_datasets.folder_layout import Unused, find_labels, find_sources, frames_of, unused_labels
+from vtbench_datasets.prompted import prompted_sequence
 
 _SEARCH_DEPTH = 4
 """How many folders down labels are looked for, as in `<split>/<class>/<sequence>/<camera>/`."""
 
 
-def _numbers(value: Any) -> Any:
-    return value.strip("()[] ").replace(",", " ").split() if isinstance(value, str) else value
-
-
-def _is_one_number(value: Any) -> bool:
-    return len(_numbers(value)) == 1 if isinstance(value, str) else not isinstance(value, Iterable)
-
-
-def _box_list(value: Any) -> Any:
-    """From one box or a list of boxes, each of them text or four numbers."""
-    if not isinstance(value, Iterable):
-        return value
-    items = [value] if isinstance(value, str) else list(value)
-    if items and not isinstance(value, str) and all(map(_is_one_number, items)):
-        items = [items]
-    found = [_numbers(item) for item in items]
-    for item, numbers in zip(items, found, strict=True):
-        if not isinstance(numbers, Iterable) or len(list(numbers)) != 4:
-            raise ValueError(f"a box is the four numbers x0,y0,x1,y1, not {item!r}")
-    return found or None
-
-
 class FolderOptions(DatasetOptions):
-    unlabelled = frozenset({"box", "labels", "boxes"})
-    box: Annotated[tuple[Box, ...] | None, BeforeValidator(_box_list)] = Field(
-        None, description="x0,y0,x1,y1 on the first frame, for a single sequence without labels; a box for each object"
+    unlabelled = frozenset({"box", "point", "at", "labels", "boxes"})
+    box: Annotated[tuple[Box, ...] | None, BeforeValidator(box_list)] = Field(
+        None, description="x0,y0,x1,y1, for a single sequence without labels; a box for each object"
+    )
+    point: Annotated[tuple[Point, ...] | None, BeforeValidator(point_list)] = Field(
+        None, description="x,y on an object, instead of a box; a point for each object"
+    )
+    at: int | str | None = Field(
+        None, description="the name or number of the frame that boxes and points are on; they are tracked both ways"
     )
     labels: str | None = Field(
         None, description="a single sequence's box file, mask folder or JSON, if it lies elsewhere"
@@ -61,12 +45,20 @@ class FolderOptions(DatasetOptions):
         None, description="the form of the box files: xywh, xyxy (corners) or yolo (centre and sides, as shares)"
     )
 
+    @property
+    def has_prompts(self) -> bool:
+        return bool(self.box or self.point)
+
     @model_validator(mode="after")
     def _one_source_of_labels(self) -> Self:
-        if self.box and self.labels:
-            raise ValueError("box and labels both say what to track; give one of them")
-        if self.box and self.boxes:
-            raise ValueError("boxes is the form of box files, but box is always x0,y0,x1,y1; give one of them")
+        prompt = "box" if self.box else "point"
+        if self.has_prompts and self.labels:
+            raise ValueError(f"{prompt} and labels both say what to track; give one of them")
+        if self.has_prompts and self.boxes:
+            form = "x0,y0,x1,y1" if self.box else "x,y"
+            raise ValueError(f"boxes is the form of box files, but {prompt} is always {form}; give one of them")
+        if self.at is not None and not self.has_prompts:
+            raise ValueError("at is the frame of a box or a point; give --box or --point too")
         return self
 
 
@@ -80,8 +72,10 @@ class Folder(Dataset):
     def scan(self) -> list[Entry]:
         clips = self._clips()
         sources = find_sources(self.root)
-        if len(sources) > 1 and (self.options.box or (self.options.labels and not clips)):
-            raise InputError(f"{self.root}: holds {len(sources)} sequences, but box and labels are for a single one")
+        if len(sources) > 1 and (self.options.has_prompts or (self.options.labels and not clips)):
+            raise InputError(
+                f"{self.root}: holds {len(sources)} sequences, but box, point and labels are for a single one"
+            )
         entries = [Entry(name, location=(sources.get(name), clips.get(name))) for name in sources | clips]
         if self.options.boxes and entries:
             labels = (self._labels(source, name) for name, source in sources.items() if name not in clips)
@@ -91,7 +85,7 @@ class Folder(Dataset):
 
     def _unread(self, sources: dict[str, Path], names: set[str]) -> list[Entry]:
         """An entry for all labels that no sequence reads. It is refused when selected, and counts in the coverage."""
-        if self.options.box or self.options.labels or not self.root.is_dir():
+        if self.options.has_prompts or self.options.labels or not self.root.is_dir():
             return []
         unused = unused_labels(self.root, sources, names, _SEARCH_DEPTH if names else 1)
         if unused and not names:
@@ -136,10 +130,10 @@ class Folder(Dataset):
         video = VideoFrames.of(found) if found and found.is_file() else None
         frames: Frames = video or ImageFrames(list(images), list(images.values()), rotation)
         labels = self._labels(source, entry.name) if source else None
-        if self.options.box and source:
-            sequence = self._prompted(entry, frames)
-        elif self.options.box:
-            raise InputError(f"{self.root}: {entry.name} has no frames for the box to be on")
+        if self.options.has_prompts and source:
+            sequence = prompted_sequence(entry.name, frames, self.options.box, self.options.point, self.options.at)
+        elif self.options.has_prompts:
+            raise InputError(f"{self.root}: {entry.name} has no frames for the prompt to be on")
         elif clip:
             sequence = coco_sequence(clip, video, images, rotation)
         elif labels is None:
@@ -151,17 +145,8 @@ class Folder(Dataset):
         if sequence.truth != "none":
             return sequence
         # With a prompt for its only label, nothing else tells this sequence from another of its name.
-        return replace(sequence, content=sha256(video.path if video else next(iter(images.values()))), digest="")
-
-    def _prompted(self, entry: Entry, frames: Frames) -> Sequence:
-        targets = []
-        for object_id, box in enumerate(self.options.box, 1):
-            if not present(without_empty(np.array(box))):
-                raise InputError(f"the box {box} is empty; it is x0,y0,x1,y1, not x,y,w,h")
-            target = Target.unannotated(object_id, len(frames))
-            target.boxes[0], target.annotated[0] = box, True
-            targets.append(target)
-        return Sequence(entry.name, frames, targets, "none")
+        first_file = video.path if video else next(iter(images.values()))
+        return replace(sequence, content=sequence.content + sha256(first_file), digest="")
 
     def _masked(self, entry: Entry, video: VideoFrames | None, images: dict[str, Path], folder: Path) -> Sequence:
         masks = mask_files(folder)

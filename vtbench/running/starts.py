@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 
 import numpy as np
@@ -71,11 +71,13 @@ class Start:
     def prompt(self, size: Size, video_length: int) -> Prompt:
         """The prompt in a frame of `size`. A box is passed on as labelled, even where it reaches past the edge."""
         x0, y0, x1, y1 = self.box
-        if x1 <= 0 or y1 <= 0 or x0 >= size[1] or y0 >= size[0]:
-            raise InputError(f"the prompt box {self.box} lies outside the frame of {size[1]} x {size[0]}")
+        if x1 <= 0 or y1 <= 0 or x0 >= size[1] or y0 >= size[0] or (self.point and min(self.point) < 0):
+            what = f"point {self.point}" if self.point else f"box {self.box}"
+            raise InputError(f"the prompt {what} lies outside the frame of {size[1]} x {size[0]}")
         first, step = self.frames.start, self.frames.step
         before = (first if step > 0 else video_length - 1 - first) // abs(step)
-        return Prompt(self.box, None if self.mask is None else Region.decode(self.mask, size).full(), before)
+        mask = None if self.mask is None else Region.decode(self.mask, size).full()
+        return Prompt(self.box, mask, before, point=self.point)
 
 
 def cannot_take_points(tracker: str) -> InputError:
@@ -84,9 +86,22 @@ def cannot_take_points(tracker: str) -> InputError:
 
 def plan_starts(sequence: Sequence, prompting: Prompting, protocol: Protocol | None = None) -> list[Start]:
     """Those that the protocol plans, if it does. Otherwise one for each object, which `prompting` may repeat."""
+    has_points = any(target.prompt_point for target in sequence.targets)
     if protocol and protocol.plans_starts:
+        if has_points or sequence.both_ways:
+            raise InputError(f"the protocol {protocol.label} plans its own starts, so it takes no --point or --at")
         return _planned(sequence, prompting, protocol)
-    return _repeated(sequence, prompting)
+    if has_points and prompting.jitter:
+        raise InputError("--jitter moves boxes, so it cannot go with --point")
+    starts = _repeated(sequence, prompting)
+    return [half for start in starts for half in _both_ways(start)] if sequence.both_ways else starts
+
+
+def _both_ways(forwards: Start) -> list[Start]:
+    """Neither direction knows what the other has seen."""
+    whole = range(forwards.frames.stop)
+    backwards = replace(forwards, frames=range(forwards.frames.start, -1, -1), beyond=0, group=(forwards.group, -1))
+    return [replace(start, whole=whole) for start in (forwards, backwards)]
 
 
 def _repeated(sequence: Sequence, prompting: Prompting) -> list[Start]:
@@ -106,7 +121,8 @@ def _repeated(sequence: Sequence, prompting: Prompting) -> list[Start]:
                 seed = [prompting.seed, zlib.crc32(sequence.key.encode()), target.id, repeat]
                 box = _jittered(box, prompting.jitter, np.random.default_rng(seed))
             mask = _mask(sequence, target, frame) if prompting.kind == "mask" else None
-            starts.append(Start(target.id, repeat, range(frame, stop), boxes.as_box(box), mask, beyond, group=repeat))
+            start = Start(target.id, repeat, range(frame, stop), boxes.as_box(box), mask, beyond, group=repeat)
+            starts.append(replace(start, point=target.prompt_point))
     return starts
 
 

@@ -1,4 +1,4 @@
-"""What the network makes of a box or a mask on the prompt frame."""
+"""What the network makes of a box, a point or a mask on the prompt frame."""
 
 from dataclasses import dataclass, field, replace
 
@@ -7,12 +7,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vtbench.data.boxes import Box
+from vtbench.data.boxes import Box, Point
 from vtbench.data.masks import Region
 from vtbench.plugins.tracker import Prompt
 from vtbench_adapters.logits import fill_holes, resize_logits
-from vtbench_adapters.sam2_family.network import Features, Network
+from vtbench_adapters.sam2_family.network import DecoderOutput, Features, Network
 from vtbench_adapters.sam2_family.policy import MISS, Policy
+
+_ON_THE_OBJECT, _TOP_LEFT, _BOTTOM_RIGHT = 1, 2, 3
+"""The prompt encoder's labels of a point."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class SeedTask:
     """A prompt, with all the options that decide what becomes of it."""
 
     box: Box
+    point: Point | None
     mask: bytes | None
     """As a run-length code."""
     box_becomes_mask: bool
@@ -33,6 +37,7 @@ class SeedTask:
         options = policy.options
         return cls(
             box=prompt.box,
+            point=prompt.point,
             mask=None if prompt.mask is None else Region.of(prompt.mask).encode(),
             box_becomes_mask=policy.box_becomes_mask,
             object_threshold=options.object_threshold,
@@ -58,7 +63,7 @@ def seed(network: Network, features: Features, task: SeedTask) -> Seed:
     if task.mask is not None:
         first = _from_mask(network, features, Region.decode(task.mask, features.frame_size).full(), task)
     else:
-        first = _from_box(network, features, task)
+        first = _from_point(network, features, task) if task.point else _from_box(network, features, task)
         if task.box_becomes_mask:
             first = _from_mask(network, features, resize_logits(first.logits, features.frame_size)[0].full(), task)
         elif first.object_score <= task.object_threshold:
@@ -68,16 +73,38 @@ def seed(network: Network, features: Features, task: SeedTask) -> Seed:
 
 
 def _from_box(network: Network, features: Features, task: SeedTask) -> Seed:
+    decoded = _decode_points(network, features, {_TOP_LEFT: task.box[:2], _BOTTOM_RIGHT: task.box[2:]})
+    logits = decoded.logits[0, 0]
+    sure, possible = int((logits > task.stability_delta).sum()), int((logits > -task.stability_delta).sum())
+    is_stable = not possible or sure / possible >= task.stability_threshold
+    return _seed_of(network, decoded, task, mask=0 if is_stable else _best_candidate(decoded), token=0)
+
+
+def _from_point(network: Network, features: Features, task: SeedTask) -> Seed:
+    """A single point is ambiguous, so SAM 2 takes the best of its three candidates, and that one's pointer."""
+    assert task.point
+    decoded = _decode_points(network, features, {_ON_THE_OBJECT: task.point})
+    best = _best_candidate(decoded)
+    return _seed_of(network, decoded, task, mask=best, token=best)
+
+
+def _decode_points(network: Network, features: Features, by_label: dict[int, Point]) -> DecoderOutput:
     model, device = network.model, features.embedding.device
-    corners = torch.tensor(task.box, dtype=torch.float32).view(1, 2, 2) / torch.tensor(features.frame_size[::-1])
-    labels = torch.tensor([[2, 3]], device=device)  # The top left and the bottom right corner.
-    points, _ = model.sam_prompt_encoder((corners.to(device) * model.image_size, labels), None, None)
-    decoded = network.decode(features.embedding + model.no_mem_embed, *features.details, points=points)
-    logits, ious = decoded.logits[0].cpu().numpy(), decoded.predicted_ious[0].cpu().numpy()
-    sure, possible = (logits[0] > task.stability_delta).sum(), (logits[0] > -task.stability_delta).sum()
-    chosen = 0 if not possible or sure / possible >= task.stability_threshold else 1 + int(ious[1:].argmax())
-    pointer = network.point_to(decoded.tokens[:, 0], decoded.object_scores[:, 0] > task.object_threshold)
-    return Seed(logits[chosen], pointer[0], float(decoded.object_scores), float(ious[chosen]))
+    shares = torch.tensor([list(by_label.values())], dtype=torch.float32) / torch.tensor(features.frame_size[::-1])
+    labels = torch.tensor([list(by_label)], device=device)
+    points, _ = model.sam_prompt_encoder((shares.to(device) * model.image_size, labels), None, None)
+    return network.decode(features.embedding + model.no_mem_embed, *features.details, points=points)
+
+
+def _best_candidate(decoded: DecoderOutput) -> int:
+    return 1 + int(decoded.predicted_ious[0, 1:].argmax())
+
+
+def _seed_of(network: Network, decoded: DecoderOutput, task: SeedTask, *, mask: int, token: int) -> Seed:
+    """From the decoder's mask and token of these indices."""
+    pointer = network.point_to(decoded.tokens[:, token], decoded.object_scores[:, 0] > task.object_threshold)
+    logits = decoded.logits[0, mask].cpu().numpy()
+    return Seed(logits, pointer[0], float(decoded.object_scores), float(decoded.predicted_ious[0, mask]))
 
 
 def _from_mask(network: Network, features: Features, mask: np.ndarray, task: SeedTask) -> Seed:

@@ -33,7 +33,7 @@ _2016_URL = "https://graphics.ethz.ch/Downloads/Data/Davis/DAVIS-data.zip"
 
 
 class _Vos(Dataset):
-    protocols = ("davis",)
+    protocols: tuple[str, ...] = ("davis",)
     layout = "JPEGImages/ and Annotations/"
 
     @property

@@ -91,7 +91,7 @@ def _shares_near(points: np.ndarray, edge: np.ndarray, discs: list[_Disc]) -> li
         left, right = disc.left[rectangles], disc.right[rectangles]
         return sums[below + right] - sums[below + left] - sums[above + right] + sums[above + left]
 
-    shares = []
+    shares: list[float] = []
     for disc in discs:
         middle = len(disc.top) // 2  # Nearly the inscribed square, which settles most points.
         unsettled = centres[count(centres, disc, middle) == 0]

@@ -2,6 +2,8 @@
 
 import tempfile
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -74,13 +76,9 @@ def import_(
         raise InputError("give --tracker a label for the results")
     with open_dataset(dataset, data_root) as data:
         folder = Path(out) if out else RESULTS / slug(data.name)
-        with tempfile.TemporaryDirectory() as scratch:
-            unpacked = Path(scratch) / slug(source.name)
-            is_zip = source.suffix.lower() == ".zip"
-            if is_zip:
-                unpack(source, unpacked, lambda parts: parts, str(source))
+        with _unpacked(source) as files:
             soft = "camouflage" in measures_for([installed_protocol(data.protocols[0])])
-            reader = reading(unpacked if is_zip else source, [entry.key for entry in data.entries], soft=soft)
+            reader = reading(files, [entry.key for entry in data.entries], soft=soft)
             sequences, records = _read(data, as_list(sequence), reader, source, allow_partial=allow_partial)
         if reader.saw_truth:
             say(f"{tracker} was reset from the truth after failures, so tables show it as an oracle.")
@@ -92,6 +90,21 @@ def import_(
             _store(folder, manifest, sequences, records, overwrite=overwrite, whole=not as_list(sequence))
             relist(folder, label, data)
     return conclude(folder, [label], write=report, echo=echo)
+
+
+@contextmanager
+def _unpacked(source: Path) -> Iterator[Path]:
+    """A zip file as a temporary folder, which errors call by the zip file's name. Anything else as it is."""
+    if source.suffix.lower() != ".zip":
+        yield source
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / slug(source.name)
+        unpack(source, folder, lambda parts: parts, str(source))
+        try:
+            yield folder
+        except InputError as error:
+            raise InputError(str(error).replace(str(folder), str(source))) from error
 
 
 def _store(

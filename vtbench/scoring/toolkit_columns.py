@@ -59,10 +59,12 @@ def _trackingnet_relative_error(track: Track, _: Info) -> np.ndarray:
 
 
 def _held(track: Track) -> np.ndarray:
-    """TNL2K's answers: a miss is replaced by the last box before it."""
+    """TNL2K's answers: a miss is replaced by the last box before it, and only then the first by the truth."""
     rows = np.arange(len(track.boxes))
     last_with_a_box = np.maximum.accumulate(np.where(boxes.present(track.boxes), rows, 0))
-    return _as_written(track.boxes[last_with_a_box])
+    held = track.boxes[last_with_a_box]
+    held[0] = track.truth[0]
+    return _as_written(held)
 
 
 def _is_usable(truth: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ class TrackingNetProtocol(Protocol):
 class Tnl2kProtocol(Protocol):
     """As TNL2K's and LaSOT's MATLAB toolkits: a miss keeps the last box, and a frame without the target fails."""
 
-    first = "truth"
+    first = "counted"  # Its columns put in the truth themselves, since a miss on the second frame keeps the answer.
     absent = "counted"
     curves = (
         replace(SUCCESS, column="tnl2k_iou"),

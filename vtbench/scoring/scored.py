@@ -1,6 +1,6 @@
 """Applies a protocol to the stored results of all trackers on one dataset."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,8 @@ class ScoredTrack:
     values: dict[str, np.ndarray]
     """By column, on those rows."""
     partial: bool
+    frames: int
+    """How many frames a perfect answer would be scored on. Under SA-V's rule, a wrong answer adds to the `rows`."""
 
     @classmethod
     def of(cls, tracker: str, info: Info, track: Track, protocol: Protocol, dataset: str) -> "ScoredTrack":
@@ -41,7 +43,8 @@ class ScoredTrack:
         unanswered = bool((is_counted & ~is_answered).any())
         # A track that ends at the last label lacks the later frames, which such a protocol counts.
         ends_early = dataset in protocol.unknown_is_absent_in and track.frames[-1] not in (0, info.length - 1)
-        return cls(tracker, info, track, rows, values, info.partial or unanswered or ends_early)
+        frames = int((counted(protocol, replace(track, boxes=track.truth), info, dataset) & is_answered).sum())
+        return cls(tracker, info, track, rows, values, info.partial or unanswered or ends_early, frames)
 
     def seen_by(self, metric: Metric) -> TrackValues:
         """As a protocol's `pool` and `overall` get it."""
@@ -74,7 +77,7 @@ def _object_row(tracks: list[ScoredTrack], protocol: Protocol) -> dict[str, Any]
         "subset": first.info.subset,
         "sequence": first.info.sequence,
         "object": first.track.object,
-        "frames": sum(len(item.rows) for item in covering),
+        "frames": sum(item.frames for item in covering),
         "partial": any(item.partial for item in tracks),
         "area": boxes.areas(np.concatenate(truths)).mean(),
         "motion": moves.mean() if len(moves) else np.nan,

@@ -1,11 +1,13 @@
-"""The mask metrics beside their peers, on one core and the same frames. Needs `make peers`.
+"""Scoring beside its peers, on one core and the same inputs. Needs `make peers`.
 
-Given two folders of mask files, true and predicted, it times those too.
+The mask metrics are timed here. Given two folders of mask files, true and predicted, it times those too. Without them,
+it goes on to the `displays()` of every module `benchmarks/scoring_*.py`, each of which also runs alone.
 """
 
 import sys
 import time
 from collections.abc import Callable
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -93,3 +95,7 @@ if __name__ == "__main__":
     rows += [row("files", from_files(*map(Path, sys.argv[1:3])))] if len(sys.argv) > 2 else []
     head = ["frames", "J and F: fastest peer", "vtbench", "ratio", "PySODMetrics' four", "vtbench's six", "ratio"]
     print(Display("scoring", "Milliseconds a frame", head, rows).markdown())
+    if len(sys.argv) == 1:
+        for module in sorted(Path(__file__).parent.glob("scoring_*.py")):
+            for display in import_module(f"benchmarks.{module.stem}").displays():
+                print(display.markdown())

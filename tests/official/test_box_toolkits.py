@@ -64,8 +64,12 @@ def test_tnl2k(seed, whole):
 
 @pytest.fixture
 def trackingnet(monkeypatch):
+    return trackingnet_evaluate(checkout("TRACKINGNET_DEVKIT"), monkeypatch)
+
+
+def trackingnet_evaluate(devkit, monkeypatch):
     """The devkit's `evaluate`, with three things that numpy and pandas have removed since."""
-    evaluate = runpy.run_path(checkout("TRACKINGNET_DEVKIT") / "metrics.py")["evaluate"]
+    evaluate = runpy.run_path(devkit / "metrics.py")["evaluate"]
     numpy_sum = np.sum
     monkeypatch.setattr(np, "sum", lambda a, **k: np.int64(sum(a)) if hasattr(a, "send") else numpy_sum(a, **k))
     monkeypatch.setattr(np, "trapz", np.trapezoid, raising=False)

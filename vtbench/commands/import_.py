@@ -89,7 +89,7 @@ def import_(
             manifest.planned_by = reader.planned_by
             _store(folder, manifest, sequences, records, overwrite=overwrite, whole=not as_list(sequence))
             relist(folder, label, data)
-    return conclude(folder, [label], write=report, echo=echo)
+    return conclude(folder, [label], trackers=[tracker], write=report, echo=echo)
 
 
 @contextmanager

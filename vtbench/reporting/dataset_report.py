@@ -34,12 +34,6 @@ class PlotFile:
     on_page: bool
 
 
-@dataclass(frozen=True)
-class Thumbnail:
-    caption: str
-    jpeg: bytes
-
-
 @dataclass
 class DatasetReport:
     """One dataset's part of a report: its tables, notes and verdict and, once they are drawn, its pictures."""
@@ -57,8 +51,7 @@ class DatasetReport:
     laid_out: list[Display] | None = None
     """What `displays` has made of it."""
     plots: list[PlotFile] = field(default_factory=list)
-    thumbnails: dict[tuple[str, int], list[Thumbnail]] = field(default_factory=dict)
-    """By sequence and object. `write_report` draws these and the plots."""
+    """`write_report` draws them."""
 
     @classmethod
     def of(cls, scoring: Scoring, roster: Roster, *, with_published: bool = False) -> "DatasetReport":

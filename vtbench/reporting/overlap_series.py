@@ -48,7 +48,7 @@ def overlap_series(scoring: Scoring) -> list[Series]:
         else:
             frames, overlaps = first.rows, first.values[scoring.protocol.overlap]
         series = found.setdefault((key, number), Series(key, number, title))
-        series.lines[first.tracker] = _thinned(frames), _thinned(overlaps)
+        series.lines[first.tracker] = thinned(frames), thinned(overlaps)
     return list(found.values())
 
 
@@ -60,7 +60,9 @@ def _mean_by_frame(tracks: list[ScoredTrack], column: str) -> tuple[np.ndarray, 
     return frames, np.bincount(places, weights=values) / counts
 
 
-def _thinned(values: np.ndarray) -> np.ndarray:
-    """From the shape (frames,) to the means of at most `MAX_POINTS` even stretches."""
-    starts = np.unique(np.linspace(0, len(values), MAX_POINTS, endpoint=False).astype(int))
+def thinned(values: np.ndarray, points: int = MAX_POINTS) -> np.ndarray:
+    """From the shape (frames,) to the means of at most that many even stretches."""
+    if len(values) <= points:
+        return values.astype(float)
+    starts = np.unique(np.linspace(0, len(values), points, endpoint=False).astype(int))
     return np.add.reduceat(values, starts) / np.diff(starts, append=len(values))

@@ -1,78 +1,108 @@
-"""Pictures of the trackers' first failures, where the frames are at hand."""
+"""The page's pictures of the frames, and the outlines of masks that it draws over them."""
 
-import io
+import base64
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import NamedTuple
 
-import pandas as pd
-from PIL import Image
+import cv2
+import numpy as np
 
-from vtbench.data.sequence import sequence_key
-from vtbench.reporting.dataset_report import Thumbnail
-from vtbench.reporting.drawing import TRUTH_COLOUR, Mark, is_small, picture
-from vtbench.reporting.styles import Styles
-from vtbench.scoring.losses import CAUSES, summarise
-from vtbench.scoring.object_tracks import tracks_by_object
-from vtbench.scoring.scored import ScoredTrack, Scoring
-from vtbench.store.results import Sources
+from vtbench.data import boxes
+from vtbench.data.masks import Region, Window, slices
+from vtbench.data.sequence import Sequence
+from vtbench.reporting.episodes import Clip, Episode, clip_of
 from vtbench.support.errors import InputError
+from vtbench.support.machine import cores
 
-MAX_OBJECTS = 48
-FRAMES_AN_OBJECT = 3
-"""With `MAX_OBJECTS`, this keeps the pictures on the page to a few megabytes."""
-_WIDTH = 400
-
-
-def thumbnails(
-    scoring: Scoring, losses: pd.DataFrame, styles: Styles, sources: Sources
-) -> dict[tuple[str, int], list[Thumbnail]]:
-    """By sequence and object, for the objects with the largest shares of lost frames."""
-    failed = losses.dropna(subset="first_failure")
-    shares = failed[list(CAUSES)].sum(axis=1) / failed["frames"]
-    by_object = failed.assign(share=shares).groupby(["subset", "sequence", "object"])
-    worst = by_object["share"].sum().sort_values(ascending=False, kind="stable").index[:MAX_OBJECTS]
-    tracks: dict[tuple[str, int], list[ScoredTrack]] = {}
-    for own in tracks_by_object(scoring):
-        tracks.setdefault((own[0].info.key, own[0].track.object), []).extend(own)
-    found = {}
-    for subset, name, number in sorted(worst):
-        key, rows = sequence_key(subset, name), by_object.get_group((subset, name, number))
-        with suppress(InputError, OSError):  # The report does not need the dataset.
-            found[key, number] = _draw(scoring, tracks[key, number], rows, styles, sources)
-    return found
+MAX_BYTES = 9_000_000
+"""Of all pictures on a page, as they stand in it."""
+_SIDE = 560
+"""In pixels, as are the next two: the longer side of a whole frame."""
+_DETAIL_SIDE = 192
+_SMALL = 48
+"""An object that is smaller than this in the whole frame gets a sharper picture of its surroundings."""
+_JPEG = cv2.IMWRITE_JPEG_QUALITY, 70
+_MAX_CONTOURS = 12
+_OUTLINE_STEPS = 80
+"""An outline may be off by the longer side of its mask over this."""
 
 
-def _draw(
-    scoring: Scoring, tracks: list[ScoredTrack], failures: pd.DataFrame, styles: Styles, sources: Sources
-) -> list[Thumbnail]:
-    owner = next(results for results in scoring.results if results.label == tracks[0].tracker)
-    frames = sources.sequence(owner.manifest, owner.records[tracks[0].info.key]).frames
-    wanted = set(failures["first_failure"])
-    failed_frames = [(index, name) for index, name in enumerate(frames.names) if name in wanted]
-    found = []
-    with frames.open() as read:
-        for index, name in failed_frames[:FRAMES_AN_OBJECT]:
+class Layer(NamedTuple):
+    """A picture of a part of a frame."""
+
+    window: Window
+    address: str
+    """A `data:` address."""
+
+
+Pictures = dict[tuple[Clip, int], list[Layer]]
+"""By frame: the whole of it, and then the details."""
+
+
+def thumbnails(episodes: list[Episode], share: float) -> Pictures:
+    """Those of the first episodes, up to `share` of `MAX_BYTES`. A frame that cannot be read is left out."""
+    sequences: dict[Clip, Sequence] = {}
+    objects: dict[Clip, dict[int, set[int]]] = {}
+    for episode in episodes:
+        if episode.sequence:
+            clip = clip_of(episode.failure.scored)
+            sequences[clip] = episode.sequence
+            for frame in episode.pictured:
+                objects.setdefault(clip, {}).setdefault(frame, set()).add(episode.failure.scored.track.object)
+    with ThreadPoolExecutor(cores()) as pool:
+        drawn = dict(zip(sequences, pool.map(_draw, sequences.values(), map(objects.get, sequences)), strict=True))
+    kept: Pictures = {}
+    room = share * MAX_BYTES
+    for episode in episodes:
+        clip = clip_of(episode.failure.scored)
+        new = {(clip, f): drawn[clip][f] for f in episode.pictured if f in drawn[clip] and (clip, f) not in kept}
+        size = sum(len(layer.address) for layers in new.values() for layer in layers)
+        if size <= room:
+            kept, room = kept | new, room - size
+    return kept
+
+
+def _draw(sequence: Sequence, objects_by_frame: dict[int, set[int]]) -> dict[int, list[Layer]]:
+    drawn, truths = {}, {target.id: target.boxes for target in sequence.targets}
+    with suppress(InputError, OSError), sequence.frames.open() as read:
+        for index, objects in sorted(objects_by_frame.items()):
             frame = read(index)
-            marks = []
-            for scored in _tracks_to_draw(tracks, name, scoring.protocol.overlap):
-                row = scored.track.names.tolist().index(name)
-                truth = scored.track.truth[row]
-                marks.append(Mark(styles[scored.tracker].colour, scored.track.boxes[row]))
-            focus = truth if is_small(truth[None], frame) else None
-            image = picture(frame, [Mark(TRUTH_COLOUR, truth), *marks], _WIDTH, focus)
-            file = io.BytesIO()
-            Image.fromarray(image).save(file, "JPEG", quality=80, subsampling=0)
-            here = failures[failures["first_failure"] == name].itertuples()
-            causes = [f"{scoring.scores.shown(lost.tracker)}: {lost.first_cause.replace('_', ' ')}" for lost in here]
-            found.append(Thumbnail(f"Frame {name}. {'; '.join(causes)}", file.getvalue()))
-    return found
+            height, width = frame.shape[:2]
+            details = (_surroundings(truths[number][index], height, width) for number in sorted(objects))
+            drawn[index] = [_layer(frame, (0, 0, width, height), _SIDE)]
+            drawn[index] += [_layer(frame, window, _DETAIL_SIDE) for window in details if window]
+    return drawn
 
 
-def _tracks_to_draw(tracks: list[ScoredTrack], name: str, overlap: str) -> list[ScoredTrack]:
-    """For each tracker, one track that has the frame `name`: one that first fails there, if there is any."""
-    covering = [scored for scored in tracks if name in scored.track.names]
-    failing = [scored for scored in covering if summarise([scored], overlap)["first_failure"] == name]
-    chosen: dict[str, ScoredTrack] = {}
-    for scored in [*failing, *covering]:
-        chosen.setdefault(scored.tracker, scored)
-    trackers = dict.fromkeys(scored.tracker for scored in covering)
-    return [chosen[tracker] for tracker in trackers]
+def _surroundings(box: np.ndarray, height: int, width: int) -> Window | None:
+    """None unless the box is too small to be made out in the picture of the whole frame."""
+    scale = _SIDE / max(height, width)
+    if scale >= 1 or not boxes.present(box) or boxes.extents(box).max() * scale >= _SMALL:
+        return None
+    side = int(min(max(3 * boxes.extents(box).max(), _DETAIL_SIDE), height, width))
+    x, y = np.clip(boxes.centres(box) - side / 2, 0, [width - side, height - side]).astype(int).tolist()
+    return x, y, x + side, y + side
+
+
+def _layer(frame: np.ndarray, window: Window, side: int) -> Layer:
+    image = frame[slices(window)]
+    if (scale := side / max(image.shape[:2])) < 1:
+        width, height = (max(round(scale * length), 1) for length in image.shape[1::-1])
+        # Averaging by a factor of exactly two is several times faster than by any other.
+        twice = cv2.resize(image, (2 * width, 2 * height))
+        image = cv2.resize(twice, (width, height), interpolation=cv2.INTER_AREA)
+    jpeg = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), _JPEG)[1]
+    return Layer(window, f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}")
+
+
+def outline(region: Region) -> str:
+    """The largest contours of a mask, simplified, as an SVG path through the pixels at its edge."""
+    if not region:
+        return ""
+    corner = region.left, region.top
+    contours, _ = cv2.findContours(region.pixels.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
+    tolerance = max(region.pixels.shape) / _OUTLINE_STEPS
+    largest = sorted(contours, key=cv2.contourArea, reverse=True)[:_MAX_CONTOURS]
+    polygons = (cv2.approxPolyDP(contour, tolerance, closed=True).ravel().tolist() for contour in largest)
+    return "".join(f"M{' '.join(map(str, points))}Z" for points in polygons)

@@ -16,7 +16,6 @@ from vtbench.reporting.page import write_page
 from vtbench.reporting.plots import plots
 from vtbench.reporting.report import Report
 from vtbench.reporting.tables import Display, markdown, write_csv
-from vtbench.reporting.thumbnails import thumbnails
 from vtbench.store.results import Sources
 
 _ALWAYS = ("sequences", "summary", "timing")
@@ -32,10 +31,7 @@ def write_report(report: Report, out: Path, sources: Sources, *, frames: bool = 
             write_csv(table, out / f"{name}.csv")
             written.append(f"{name}.csv")
     written += _write_plots(report, out)
-    for dataset in report.datasets:
-        if dataset.scoring and frames:
-            dataset.thumbnails = thumbnails(dataset.scoring, dataset.tables.losses, report.roster.styles, sources)
-    write_page(report.datasets, report.roster.styles, out / "index.html")
+    write_page(report, out / "index.html", sources, frames=frames)
     texts = {f"{stem}.tex": latex(display, stem) for stem, display in _for_papers(report)}
     texts["report.md"] = _markdown(report)
     for name, text in texts.items():

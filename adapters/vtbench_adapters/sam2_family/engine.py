@@ -7,14 +7,10 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import torch
-from PIL import Image
 from torch import Tensor
-from torch.nn import functional
 
 from vtbench.data.boxes import Size
 from vtbench.data.choices import Candidate, Choice
-from vtbench.data.frames import resize_frame
 from vtbench.plugins.runtime import Runtime
 from vtbench.plugins.tracker import Prediction, Prompt
 from vtbench.support.errors import TrackerError
@@ -62,16 +58,6 @@ class Engine:
     @classmethod
     def load(cls, model: str, image_size: int, path: Path, runtime: Runtime) -> "Engine":
         return cls(Stages.load(model, image_size, path, runtime))
-
-    def prepare(self, frame: np.ndarray, resize: str) -> tuple[Tensor, Size]:
-        side = self.network.model.image_size
-        if resize == "bicubic":
-            square = torch.from_numpy(resize_frame(frame, (side, side), Image.Resampling.BICUBIC))
-        else:
-            # DAM4SAM's authors resize floats. Rounding to bytes, as Pillow does, would give other pixels.
-            channels = torch.from_numpy(np.ascontiguousarray(frame.transpose(2, 0, 1), np.float32))[None]
-            square = functional.interpolate(channels, side, mode="bilinear", antialias=True)[0].permute(1, 2, 0)
-        return self.runtime.stage(square.contiguous()), frame.shape[:2]
 
     def encode(self, inputs: list[tuple[Tensor, Size]]) -> list[Features]:
         images, sizes = zip(*inputs, strict=True)

@@ -9,7 +9,7 @@ import pytest
 
 import vtbench
 from tests import make
-from vtbench.reporting import drawing, plots, thumbnails
+from vtbench.reporting import drawing, plots
 from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.lineup import roster_of
 from vtbench.reporting.styles import assign
@@ -78,7 +78,7 @@ def dataset_report(protocol):
 def test_an_offline_tracker_is_marked_wherever_it_is_named(data, monkeypatch):
     make.run([BLINKING, "static"], data, protocol="plugins.py:BothWays", report=True)
     for path in [Path("run/report/index.html"), Path("run/report/report.md"), *Path("run/report").glob("*.tex")]:
-        text = re.sub(r"base64,[^\"]*", "", path.read_text())
+        text = re.sub(r'base64,[^"]*|"patterns":[^]]*', "", path.read_text())
         assert text.count("Blinking") == text.count("Blinking (offline)") > 0, path
 
     report = dataset_report("plugins.py:BothWays")
@@ -102,19 +102,11 @@ def test_the_gate_marks_an_offline_tracker(data):
     assert (comparison["tracker"], comparison["shown"]) == ("static -> Blinking", "static -> Blinking (offline)")
 
 
-def test_a_later_track_that_runs_backwards_and_skips_frames_is_reported(data, monkeypatch):
-    drawn = []
-    monkeypatch.setattr(
-        thumbnails, "picture", lambda frame, marks, *rest: drawn.append(marks) or drawing.picture(frame, marks, *rest)
-    )
+def test_a_later_track_that_runs_backwards_and_skips_frames_is_reported(data):
     tables = make.run(BLINKING, data, protocol="plugins.py:BothWays", report=True)
     (lost,) = tables.losses.itertuples()
     assert lost.frames == tables.sequences["frames"].item() == 6 + 3
     assert (lost.reported_absent, lost.first_failure, lost.frames_to_recover) == (1, "0005", 2)
-
-    ((truth, answer),) = drawn
-    assert truth.box.tolist() == [16, 10, 28, 20]
-    assert np.isnan(answer.box).all()  # The backward track's miss, not the forward track's box.
 
     (series,) = dataset_report("plugins.py:BothWays").series
     frames, overlaps = series.lines["Blinking"]

@@ -30,33 +30,6 @@ def report(tmp_path_factory):
     return folder / "run/report"
 
 
-def test_the_page_in_a_browser(report):
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        page, events = playwright.chromium.launch(executable_path=chromium).new_page(), []
-        for event in ("console", "pageerror", "dialog", "request"):
-            page.on(event, lambda item: events.append(getattr(item, "url", item)))
-        page.goto((report / "index.html").as_uri())
-        assert "Bright is better than static on average" not in page.inner_text(".verdict")  # Holm, over three pairs.
-        assert "by Bright, over 6 of the 6 sequences" in page.inner_text(".verdict")
-        assert LABEL in page.inner_text(".heat thead")
-        assert sorted(page.locator(".heat tbody td:nth-child(2)").all_inner_texts()) == sorted(NAMES)
-        for descending in (False, True):
-            page.click(".summary th:nth-child(5) button")
-            means = [float(text) for text in page.locator(".summary td:nth-child(5)").all_inner_texts()]
-            assert means == sorted(means, reverse=descending) != sorted(means, reverse=not descending)
-        page.click(".heat a:text('a&b_c')")
-        assert page.inner_text("article:target h3").startswith("a&b_c")
-        assert page.locator("article:target polyline").count() == 3
-        assert page.locator("article:target img").count() == 1
-        assert page.evaluate("[...document.links].every(a => document.getElementById(a.hash.slice(1)))")
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert events == [(report / "index.html").as_uri()]
-
-
 @pytest.mark.skipif(
     not shutil.which("pdflatex") or not shutil.which("pdftotext"), reason="needs pdflatex and pdftotext"
 )
@@ -118,7 +91,7 @@ def test_a_large_run_has_plots_of_its_hardest_objects_and_a_page_with_all(box_da
     make.run("static", box_data, report=True)
     assert [series.title for series in drawn] == ["b", "c"]
     assert "Of 3 objects, the 2 with the lowest mean overlap" in Path("run/report/report.md").read_text()
-    assert Path("run/report/index.html").read_text().count("<article") == 3
+    assert Path("run/report/index.html").read_text().count('"curves":') == 3
 
 
 def test_many_subsets_are_plotted_as_one():

@@ -45,7 +45,9 @@ def _panel(episode: Episode, index: int, frame: np.ndarray, mark: Mark, width: i
     target = next(target for target in episode.sequence.targets if target.id == episode.failure.scored.track.object)
     truth = target.boxes[index]
     focus = truth if is_small(truth[None], frame) else None
-    return picture(frame, [mark, Mark(TRUTH_COLOUR, truth)], width, focus)
+    mask = target.region(index, (frame.shape[0], frame.shape[1])) if index in target.masks else None
+    true_mark = Mark(TRUTH_COLOUR, boxes.no_boxes(1)[0], mask, filled=False) if mask else Mark(TRUTH_COLOUR, truth)
+    return picture(frame, [mark, true_mark], width, focus)
 
 
 def _answer(

@@ -8,6 +8,7 @@ from .commands.datasets import check_dataset as check_dataset
 from .commands.datasets import download_dataset as download_dataset
 from .commands.doctor import doctor as doctor
 from .commands.experiment import run_experiment as run_experiment
+from .commands.explain import explain as explain
 from .commands.export import export as export
 from .commands.housekeeping import remove_results as remove_results
 from .commands.housekeeping import rename_results as rename_results

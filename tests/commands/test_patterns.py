@@ -40,6 +40,8 @@ TRACKERS = Choices(
         ("Gate:tau=0.25|0.7", [LOW, HIGH]),
         ("mine/gate.py:Gate:tau=0.25", [LOW]),
         ("ours", [HIGH]),
+        ("Ours:tau=0.7", [HIGH]),
+        ("Gate (tau=0.50, soft=false)", [USUAL]),
         ("SAM 2", [SAM]),
         ("sam2:image-size=1024,checkpoint=none", [SAM]),
         ("*:model=tiny", [SAM]),

@@ -91,6 +91,7 @@ def test_a_renamed_result_is_reused_by_its_version_and_kept_from_others(cli, tra
     assert "Mine:shift=1.5" in set(summary["tracker"])
     assert kept == {path: path.read_bytes() for path in kept}
     assert len(kept) == 6
+    assert set(vtbench.results("run", tracker="Mine:shift=1.5").results["tracker"]) == {"Mine:shift=1.5"}
 
 
 @pytest.mark.parametrize("name", ["Mine", "mine", "static", "SAM 2", "Mine:shift=9", " ", "two\nlines"])
@@ -130,7 +131,6 @@ def test_nothing_is_moved_under_a_run(cli, track):
 
 def test_results_of_format_version_1_can_be_renamed():
     shutil.copytree(make.ROOT / "tests/store/version-1/run", "run")
-    before = vtbench.report("run").sequences.query("tracker == 'static'")
+    shutil.copytree("run", "before")
     vtbench.rename_results("run", tracker="static", to="Still")
-    after = vtbench.report("run").sequences.query("tracker == 'Still'")
-    assert len(after) == len(before) > 0
+    assert vtbench.compare("before:static", "run:Still", max_drop=0).checks["change"].tolist() == [0, 0, 0]

@@ -1,6 +1,7 @@
 """`vtbench compare`."""
 
 import os
+import shlex
 from pathlib import Path
 
 import pandas as pd
@@ -75,6 +76,8 @@ def compare(
         write_text(path, outputs.TEXTS[name](comparisons))
     if echo:
         outputs.print_findings(comparisons)
+        if _is_baseline_file(baseline) and outputs.only_worse(comparisons):
+            _say_how_to_accept(baseline, candidate, protocol)
     checks = outputs.table(comparisons)
     settings = [(item.tracker, item.dataset, change) for item in comparisons for change in item.settings]
     return Tables(
@@ -102,6 +105,12 @@ def save_baseline(
         snapshot = _load(run, named, sources)
     snapshot.save(Path(path))
     say(f"Wrote the baseline {path}")
+
+
+def _say_how_to_accept(baseline: PathLike, candidate: PathLike, protocol: str | None) -> None:
+    file, run = (str(split_side(os.fspath(side))[0]) for side in (baseline, candidate))
+    words = ["vtbench", "compare", run, "--save-baseline", file, *(["--protocol", protocol] if protocol else [])]
+    say(f"If this drop is intended, accept it with: {shlex.join(words)}")
 
 
 def _load(side: PathLike, protocol: Protocol | None, sources: Sources) -> Snapshot:

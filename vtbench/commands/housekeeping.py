@@ -47,7 +47,7 @@ def results(
     picker = Picker(found)
     chosen = picker.some(as_list(tracker), as_list(dataset))
     chosen.sort(key=lambda item: (item.run, item.manifest.dataset))
-    table = pd.DataFrame([_row(item, picker.names[item.label]) for item in chosen])
+    table = pd.DataFrame([_row(item, picker.name_of(item)) for item in chosen])
     if echo:
         for folder, rows in table.groupby("run", sort=False):
             _display(Path(folder), rows).print()
@@ -127,7 +127,10 @@ def rename_results(run: PathLike, *, tracker: str, to: str) -> Tables:
     read_run(folder)  # So that no lock is left in a folder that is no run.
     with housekeeping.alone_in(folder):
         found = read_run(folder)
-        label = Picker(found).trackers.one(tracker)
+        picker = Picker(found)
+        label = picker.trackers.one(tracker)
+        if others := [item.label for item in found if picker.name_of(item) == name and item.label != label]:
+            raise InputError(f"{folder}: the report calls {others[0]} {name} already; choose another name")
         chosen = [item for item in found if item.label == label]
         housekeeping.rename(folder, chosen, name)
     say(f"Renamed {label} to {name}. The report's files are as they were until `vtbench report {folder}`.")

@@ -2,20 +2,26 @@
 
 from vtbench.plugins.patterns import listed
 from vtbench.reporting.lineup import Names, roster_of
+from vtbench.reporting.styles import Style
 from vtbench.store.results import TrackerResults, dataset_choices, tracker_choices
 from vtbench.support.errors import InputError
 
 
 class Picker:
+    """Has the results in the order, and with the names and looks, of their runs' reports."""
+
     def __init__(self, found: list[TrackerResults], name: Names = None) -> None:
         """`name` has the user's further names for trackers."""
-        rosters = [roster_of(run, name) for run in dict.fromkeys(item.run for item in found)]
-        self.styles = {label: style for roster in rosters for label, style in roster.styles.items()}
-        self.names = {label: shown for roster in rosters for label, shown in roster.names.items()}
-        """The short names, by label."""
-        places = {label: place for place, label in enumerate(self.names)}
-        self._found = sorted(found, key=lambda item: places.get(item.label, len(places)))  # As in the report.
-        self.trackers = tracker_choices(self._found, self.names)
+        self._rosters = {run: roster_of(run, name) for run in dict.fromkeys(item.run for item in found)}
+        self._found = sorted(found, key=lambda item: self._rosters[item.run].labels.index(item.label))
+        self.trackers = tracker_choices(self._found, {item.label: self.name_of(item) for item in found})
+
+    def name_of(self, results: TrackerResults) -> str:
+        """The short one."""
+        return self._rosters[results.run].names[results.label]
+
+    def style_of(self, results: TrackerResults) -> Style:
+        return self._rosters[results.run].styles[results.label]
 
     def some(self, trackers: list[str], datasets: list[str], *, narrow: bool = False) -> list[TrackerResults]:
         """In the order of the patterns for `trackers`. With `narrow`, a whole label means only that one."""

@@ -1,6 +1,7 @@
 """The gate's findings for the terminal, a pull request, a script and a CI server."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import asdict
 from xml.etree import ElementTree
@@ -19,6 +20,12 @@ def verdict(comparisons: list[Comparison]) -> str:
     checks = [check for comparison in comparisons for check in comparison.checks]
     failed = sum(not check.passed for check in checks)
     return f"FAILED: {failed} of {len(checks)} checks" if failed else f"Passed: all {len(checks)} checks"
+
+
+def only_worse(comparisons: list[Comparison]) -> bool:
+    """Whether the gate fails, and only for figures that have worsened: nothing is missing, failed or stale."""
+    failed = [check for comparison in comparisons for check in comparison.checks if not check.passed]
+    return bool(failed) and not any(math.isnan(check.change) for check in failed)
 
 
 def table(comparisons: list[Comparison]) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from vtbench.io.writing import write_text
 from vtbench.plugins.patterns import Choices
 from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.user_code import Code, is_adapter_key
+from vtbench.reporting.lineup import roster_of
 from vtbench.scoring.object_tracks import tracks_by_object
 from vtbench.scoring.scored import ScoredTrack, Scoring, score_datasets
 from vtbench.scoring.scores import marked
@@ -88,8 +89,10 @@ class Snapshot(BaseModel):
             subjects = [tracker_subject(entry.tracker, entry.settings, entry.tracker, {}) for entry in entries]
             wanted = _wanted(Choices(subjects, "trackers", path), names)
             return cls(entries=[entry for entry in entries if entry.tracker in wanted], picked=bool(names))
-        results = read_results(find_runs(path))
-        wanted = _wanted(tracker_choices(results), names)
+        runs = find_runs(path)
+        results = read_results(runs)
+        aliases = {label: name for run in runs for label, name in roster_of(run).names.items()} if names else {}
+        wanted = _wanted(tracker_choices(results, aliases), names)
         scored = score_datasets([item for item in results if item.label in wanted], protocol, sources)
         return cls(
             entries=[_entry(scoring, item) for scoring in scored for item in scoring.results], picked=bool(names)

@@ -95,9 +95,10 @@ class Choices:
         """What there is, after the likely slip if the name is right but an option is not."""
         there_are = f": {listed(self.labels)}"
         try:
-            spec = Spec.parse(pattern)
+            Spec.parse(pattern)
         except InputError:
             return f" (options are written NAME:key=value,...){there_are}"
+        spec = _pattern_spec(pattern)
         of_that_name = self.matching(spec.name)
         variants = [subject for subject in self.subjects if subject.label in of_that_name]
         if not variants:
@@ -126,6 +127,12 @@ def label_spec(label: str) -> Spec:
         return Spec(label)
 
 
+def _pattern_spec(text: str) -> Spec:
+    """Also reads a name as tables show it: `Gate (tau=0.7)`."""
+    as_shown = re.fullmatch(r"([^:]+?) \((\w+=.*)\)", text)
+    return label_spec(f"{as_shown[1]}:{as_shown[2]}" if as_shown else text)
+
+
 def _labels(subjects: list[Subject]) -> list[str]:
     return list(dict.fromkeys(subject.label for subject in subjects))
 
@@ -142,9 +149,10 @@ def _is_called(subject: Subject, text: str, fold: Callable[[str], str]) -> bool:
 def _fits(subject: Subject, text: str, fold: Callable[[str], str]) -> bool:
     for tag in reversed(subject.tags):
         text = text.removesuffix(tag)
-    spec = label_spec(text)
+    spec = _pattern_spec(text)
+    names = [*subject.names, *(_pattern_spec(alias).name for alias in subject.aliases)]
     wanted_name = fold(spec.name.rpartition(".py:")[2])
-    if not any(_fits_glob(fold(name), wanted_name) for name in subject.names):
+    if not any(_fits_glob(fold(name), wanted_name) for name in names):
         return False
     return all(key in subject.options and _is_value(subject.options[key], value) for key, value in spec.values.items())
 

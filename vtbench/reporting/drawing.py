@@ -97,21 +97,17 @@ def _view(frame: np.ndarray, marks: list[Mark], window: Window, width: int, heig
             if mark.filled:
                 image[inside > 0] = (1 - MASK_OPACITY) * image[inside > 0] + MASK_OPACITY * np.array(colour)
             if not boxes.present(mark.box):
-                _stroke(image, list(cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]), mark.colour)
+                outlines, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+                cv2.drawContours(image, outlines, -1, colour, lineType=cv2.LINE_AA)
         if boxes.present(mark.box):
             left, top, _, _ = window
             corners = (mark.box - (left, top, left, top)) * scale
             # Far corners are drawn just out of sight, since OpenCV takes only 32-bit coordinates.
             x0, y0, x1, y1 = np.clip(corners, -9, 1e4).round().astype(int).tolist()
-            _stroke(image, [np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], np.int32)], mark.colour)
+            if mark.colour == TRUTH_COLOUR:
+                cv2.rectangle(image, (x0, y0), (x1, y1), (0, 0, 0), 3)
+            cv2.rectangle(image, (x0, y0), (x1, y1), colour, 1 if mark.colour == TRUTH_COLOUR else 2)
     return image
-
-
-def _stroke(image: np.ndarray, polygons: list[np.ndarray], colour: str) -> None:
-    is_truth = colour == TRUTH_COLOUR
-    if is_truth:
-        cv2.polylines(image, polygons, isClosed=True, color=(0, 0, 0), thickness=3)
-    cv2.polylines(image, polygons, isClosed=True, color=ImageColor.getrgb(colour), thickness=1 if is_truth else 2)
 
 
 @cache

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -130,10 +130,15 @@ def _refuse_duplicates(found: list[TrackerResults]) -> None:
 
 def tracker_choices(found: list[TrackerResults], aliases: Mapping[str, str] | None = None) -> Choices:
     """The trackers of some results, to be picked by patterns. `aliases` has further names for them, by label."""
-    subjects = [
-        tracker_subject(results.label, results.manifest.settings, results.manifest.tracker, aliases or {})
-        for results in found
-    ]
+    made_as = {results.manifest.tracker: results.manifest.made_as for results in found}
+    labels_of = Counter(made_as.values())
+    subjects = []
+    for results in found:
+        manifest = results.manifest
+        # Renamed results answer to their tracker's name only while no other version of it is in the run.
+        is_former = manifest.renamed_from and labels_of[manifest.renamed_from] > 1
+        subject = tracker_subject(results.label, manifest.settings, manifest.tracker, aliases or {})
+        subjects.append(replace(subject, names=(manifest.tracker,)) if is_former else subject)
     return Choices(subjects, "trackers", _runs(found))
 
 
@@ -172,12 +177,12 @@ def read_run(run: Path) -> list[TrackerResults]:
 
 
 def select_results(
-    run: Path, trackers: list[str], dataset: str | None, sequence: str | None = None
+    run: Path, trackers: list[str], dataset: str | None, aliases: Mapping[str, str] | None = None
 ) -> list[TrackerResults]:
     """The trackers that some patterns match, or all, on one dataset of a run. A whole label means only that one."""
-    found = on_one_dataset(read_run(run), dataset, sequence)
+    found = on_one_dataset(read_run(run), dataset, sequence=None)
     by_label = {results.label: results for results in found}
-    return [by_label[label] for label in tracker_choices(found).some(trackers, narrow=True)]
+    return [by_label[label] for label in tracker_choices(found, aliases).some(trackers, narrow=True)]
 
 
 @dataclass

@@ -60,12 +60,14 @@ def show_predictions(selection: Selection, drawing: Drawing) -> tuple[str, int, 
     dataset = on_one_dataset(found, selection.dataset, selection.sequence)[0].manifest.dataset
     picker = Picker(found, selection.names)
     chosen = picker.some(selection.trackers, [])
+    if not selection.trackers:
+        chosen = [results for results in chosen if results.manifest.dataset == dataset]
     key = _key([results for results in found if results.manifest.dataset == dataset], selection)
     owners = [item for item in chosen if item.manifest.dataset == dataset and item.scores(key)]
     _mention_missing(chosen, owners, key, picker)
     records = [results.with_masks(key) for results in owners]
     methods = [
-        Method(_shown_name(results, picker), picker.styles[results.label], record.tracks)
+        Method(_shown_name(results, picker), picker.style_of(results), record.tracks)
         for results, record in zip(owners, records, strict=True)
     ]
     with Sources(selection.data_root) as sources:
@@ -93,7 +95,7 @@ def _key(found: list[TrackerResults], selection: Selection) -> str:
 
 def _mention_missing(chosen: list[TrackerResults], owners: list[TrackerResults], key: str, picker: Picker) -> None:
     shown = {results.label for results in owners}
-    missing = ", ".join(dict.fromkeys(picker.names[item.label] for item in chosen if item.label not in shown))
+    missing = ", ".join(dict.fromkeys(picker.name_of(item) for item in chosen if item.label not in shown))
     if not owners:
         raise InputError(f"{chosen[0].run}: has no result of {missing} on {key}")
     if missing:
@@ -102,7 +104,7 @@ def _mention_missing(chosen: list[TrackerResults], owners: list[TrackerResults],
 
 def _shown_name(results: TrackerResults, picker: Picker) -> str:
     settings = results.manifest.settings
-    return marked(picker.names[results.label], oracle=settings.oracle, offline=settings.offline)
+    return marked(picker.name_of(results), oracle=settings.oracle, offline=settings.offline)
 
 
 def _indices(sequence: Sequence, drawing: Drawing) -> list[int]:

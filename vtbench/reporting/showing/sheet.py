@@ -12,15 +12,18 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from PIL import Image
 
 from vtbench.io.writing import atomic
-from vtbench.reporting.drawing import magnifier
+from vtbench.reporting.drawing import TRUTH_COLOUR, magnifier
 from vtbench.reporting.figures import LOOK, short
 from vtbench.reporting.showing.scene import Key, Panel, Scene, Shot
 from vtbench.reporting.showing.views import DPI, Place, View, line_look
 from vtbench.support.console import say
+from vtbench.support.errors import InputError
 
 _POINTS = 8
 """The size of the text, which is a little under a caption's."""
@@ -35,6 +38,7 @@ _TALLEST = 7.0
 """With a caption, this fits the page of LaTeX's `article`. A PDF's panels shrink to stay within it."""
 _SMALLEST_SIDE = 0.3
 """They shrink no further, since nothing could be seen in them."""
+_MOST_PIXELS = 150_000_000
 _LONGEST_NAME = 60
 _SAMPLE = 0.55
 """The room that the legend takes for a sample line, and between two entries."""
@@ -137,6 +141,8 @@ def write_sheet(scene: Scene, indices: list[int], path: Path, width: float) -> N
     panels, shots = scene.panels(truth_apart=True), scene.shots(sorted(indices))
     first = next(shots)
     layout = _layout(scene, panels, len(indices), first, width, _TALLEST if is_pdf else math.inf)
+    if layout.width * layout.height * DPI**2 > _MOST_PIXELS:
+        raise InputError(f"{path}: would pass the limit of {_MOST_PIXELS:,} pixels; choose fewer trackers or frames")
     with matplotlib.rc_context(LOOK | {"font.size": _POINTS}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure((layout.width, layout.height))
@@ -144,9 +150,8 @@ def write_sheet(scene: Scene, indices: list[int], path: Path, width: float) -> N
         axes.set_axis_off()
         for shot in chain([first], shots):
             _draw_column(axes, scene, panels, shot, layout, indices.index(shot.index))
-        handles = [Line2D([], [], **line_look(key.colour, key.dashes, weight=1.6)) for key in layout.keys]
         figure.legend(
-            handles,
+            [_sample(key) for key in layout.keys],
             [key.text for key in layout.keys],
             loc="lower center",
             ncols=layout.legend_columns,
@@ -158,9 +163,24 @@ def write_sheet(scene: Scene, indices: list[int], path: Path, width: float) -> N
             handletextpad=0.5,
         )
         with atomic(path) as scratch:
-            figure.savefig(scratch, dpi=DPI, metadata={"CreationDate": None} if is_pdf else None)
+            if is_pdf:
+                figure.savefig(scratch, dpi=DPI, metadata={"CreationDate": None})
+            else:
+                _save_pixels(figure, scratch)
     if is_pdf and layout.height > _TALLEST:
         say(f"{path} is {layout.height:.0f} inches high, too much for a page; choose fewer trackers or frames.")
+
+
+def _save_pixels(figure: Figure, path: Path) -> None:
+    """Without the alpha channel that Matplotlib would write."""
+    figure.set_dpi(DPI)
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    Image.frombuffer("RGBA", size, pixels).convert("RGB").save(path, dpi=(DPI, DPI), quality=92, compress_level=3)
+
+
+def _sample(key: Key) -> Line2D:
+    """On white paper only the edge of the truth's line shows, so it is wider here."""
+    return Line2D([], [], **line_look(key.colour, key.dashes, weight=4 if key.colour == TRUTH_COLOUR else 1.6))
 
 
 def _draw_column(axes: Axes, scene: Scene, panels: list[Panel], shot: Shot, layout: _Layout, position: int) -> None:

@@ -19,8 +19,8 @@ from vtbench.reporting.drawing import INSET_SHARE, MASK_OPACITY, TRUTH_COLOUR, M
 
 DPI = 300
 """What publishers ask of photographs."""
-_MASK_EDGE = 0.8
-"""The widest outline of a mask, in points."""
+_BOX_WEIGHT, _MASK_WEIGHT = 1.1, 0.6
+"""The widths of their outlines, in points."""
 _FAR = 10
 """A box is cut off this many windows away, since a renderer cannot draw a line of any length."""
 
@@ -41,11 +41,16 @@ class Place:
 
 
 def line_look(colour: str, dashes: tuple[float, ...], weight: float) -> dict[str, Any]:
-    """The truth is a thin white line with a dark edge, which shows on any frame, and on top of an answer."""
+    """A dark edge lets a line show on any frame. The truth's is thin, so that an answer under it shows too."""
     if colour == TRUTH_COLOUR:
-        edge = withStroke(linewidth=weight * 0.9, foreground="black")
-        return {"color": colour, "linewidth": weight * 0.45, "path_effects": [edge]}
-    return {"color": colour, "linewidth": weight, "linestyle": (0, dashes) if dashes else "-"}
+        edge = withStroke(linewidth=weight * 0.7, foreground="black")
+        return {"color": colour, "linewidth": weight * 0.4, "path_effects": [edge]}
+    edge = withStroke(linewidth=weight * 1.45, foreground="black", alpha=0.55)
+    return {"color": colour, "linewidth": weight, "linestyle": (0, dashes) if dashes else "-", "path_effects": [edge]}
+
+
+def _line(path: Path, mark: Mark, weight: float) -> PathPatch:
+    return PathPatch(path, fill=False, **line_look(mark.colour, mark.dashes, weight))
 
 
 class View:
@@ -81,18 +86,17 @@ class View:
             axes.add_artist(border)
 
     def _patches(self, mark: Mark) -> list[PathPatch]:
-        look = line_look(mark.colour, mark.dashes, weight=1.1)
-        look["edgecolor"] = look.pop("color")
         has_box, patches = boxes.present(mark.box), []
         if mark.region and (outline := self._outline(mark.region)):
-            fill = to_rgba(mark.colour, MASK_OPACITY) if mark.filled else "none"
-            edge = {"linewidth": 0} if has_box else look | {"linewidth": min(look["linewidth"], _MASK_EDGE)}
-            patches.append(PathPatch(outline, facecolor=fill, **edge))
+            if mark.filled:
+                patches.append(PathPatch(outline, facecolor=to_rgba(mark.colour, MASK_OPACITY), linewidth=0))
+            if not has_box:
+                patches.append(_line(outline, mark, _MASK_WEIGHT))
         if has_box:
             reach = _FAR * max(self._window[2:])
             x0, y0, x1, y1 = np.clip(mark.box, -reach, reach)
             corners = Path([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)], closed=True)
-            patches.append(PathPatch(corners, facecolor="none", **look))
+            patches.append(_line(corners, mark, _BOX_WEIGHT))
         return patches
 
     def _outline(self, region: Region) -> Path | None:

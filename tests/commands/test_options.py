@@ -48,7 +48,18 @@ def test_a_model_that_no_tracker_takes_is_mentioned(cli, box_data):
 
 @pytest.mark.parametrize(
     "name",
-    ["report", "compare", "import_", "export", "show", "train", "check_tracker", "check_dataset", "download_dataset"],
+    [
+        "report",
+        "compare",
+        "import_",
+        "export",
+        "show",
+        "explain",
+        "train",
+        "check_tracker",
+        "check_dataset",
+        "download_dataset",
+    ],
 )
 def test_a_command_has_the_arguments_and_defaults_of_its_function(name):
     of_command = inspect.signature(getattr(import_module("vtbench.cli.app"), name)).parameters

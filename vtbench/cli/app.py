@@ -199,6 +199,29 @@ def show(
 
 
 @app.command(cls=StrictCommand)
+def explain(
+    run: p.RunFolder,
+    tracker: p.StoredTrackers = None,
+    sequence: Annotated[list[str] | None, Option(help="A name or a glob. Repeatable. Default: all.")] = None,
+    dataset: p.StoredDataset = None,
+    protocol: p.ProtocolName = None,
+    data_root: p.DataRoot = None,
+    out: Annotated[Path | None, Option(help="An .html or a .png. Default: one of each, in RUN/explain.")] = None,
+) -> None:
+    """Show the lasting failures, and why they happened."""
+    vtbench.explain(
+        run,
+        tracker=tracker,
+        sequence=sequence,
+        dataset=dataset,
+        protocol=protocol,
+        data_root=data_root,
+        out=out,
+        echo=True,
+    )
+
+
+@app.command(cls=StrictCommand)
 def train(
     context: Context,
     trainer: Annotated[str | None, Argument(help="NAME or NAME:key=value,... Without it, lists the options.")] = None,

@@ -30,8 +30,8 @@ def passed(monkeypatch):
 def test_every_option_of_run_is_a_key(passed):
     plain = {"model": "tiny", "image_size": 64, "protocol": "otb", "prompt": "box", "starts": 2, "jitter": 0.5}
     plain |= {"seed": 1, "device": "cpu", "precision": "float32", "batch_size": 2, "timeout": 5, "shard": "1/2"}
-    plain |= {"ray": "auto", "box": [1, 2, 3, 4], "sequence": ["a"], "report": False}
-    plain |= dict.fromkeys(["compile", "isolate", "debug", "allow_partial", "update", "overwrite"], True)
+    plain |= {"ray": "auto", "box": [1, 2, 3, 4], "sequence": ["a"], "report": False, "point": [5, 6], "at": 3}
+    plain |= dict.fromkeys(["compile", "isolate", "debug", "allow_partial", "update", "overwrite", "dry_run"], True)
     lines = [f"{key} = {value!r}".lower() for key, value in plain.items()]
     arguments = passed(STATIC + 'dataset = "otb"\ndata_root = "d"\nout = "o"\n' + "\n".join(lines))
     paths = {"data_root": [Path("plans/d")], "out": Path("plans/o")}

@@ -82,11 +82,9 @@ def test_an_offline_tracker_is_marked_wherever_it_is_named(data, monkeypatch):
         assert text.count("Blinking") == text.count("Blinking (offline)") > 0, path
 
     report = dataset_report("plugins.py:BothWays")
-    figures = [
-        plot.draw() for plot in plots.plots(report, assign(report.scores.trackers)) if plot.name != "size-motion"
-    ]
-    legends = [{text.get_text() for text in figure.legends[0].texts} for figure in figures]
-    assert legends == [{"Blinking (offline)", "static"}] * 3
+    figures = {plot.name: plot.draw() for plot in plots.plots(report, assign(report.scores.trackers))}
+    legends = {name: {text.get_text() for text in figure.legends[0].texts} for name, figure in figures.items()}
+    assert legends == dict.fromkeys(["accuracy-speed", "iou-per-frame-1"], {"Blinking (offline)", "static"})  # noqa: RUF024
 
     captions = []
     monkeypatch.setattr(drawing, "printable", lambda text: captions.append(text) or text)

@@ -103,6 +103,17 @@ def coverage_text(scores: Scores, tracker: str) -> str:
     return ", ".join([f"{coverage['sequences']}/{coverage['listed']}", *faults])
 
 
+def _without_blanks(display: Display, optional: list[str]) -> Display:
+    """Leaves out those of the `optional` columns that have only dashes."""
+    return display.with_columns(
+        [
+            column
+            for column, name in enumerate(display.head)
+            if name not in optional or any(str(row[column]) != "-" for row in display.rows)
+        ]
+    )
+
+
 def _interval(low: float, high: float) -> str:
     return "-" if pd.isna(low) else f"{low:.3f} to {high:.3f}"
 
@@ -124,7 +135,8 @@ def _summary(name: str, title: str, scores: Scores, notes: list[str]) -> Display
         for tracker, cells, span in zip(scores.trackers, statistics_cells(scores, metric), spans, strict=True):
             rows.append([metric.title, scores.shown(tracker), *cells, _interval(*span), coverage_text(scores, tracker)])
     head = ["metric", "tracker", *STATISTICS, "95% interval", "sequences"]
-    return Display(name, title, head, rows, notes, trackers=scores.trackers * len(scores.protocol.metrics), keys=2)
+    trackers = scores.trackers * len(scores.protocol.metrics)
+    return _without_blanks(Display(name, title, head, rows, notes, trackers=trackers, keys=2), ["95% interval"])
 
 
 def _published_means(report: DatasetReport, dataset: str) -> Display:
@@ -162,7 +174,8 @@ def _pairs(scores: Scores) -> Display:
             f"Too few sequences for {hopeless} of the {len(rows)} pairs: not even winning every sequence would be "
             f"significant. That takes {sequences_needed(len(rows))} sequences."
         )
-    return Display("pairs", f"Paired differences in {scores.metric.title}", head, rows, notes, keys=2)
+    display = Display("pairs", f"Paired differences in {scores.metric.title}", head, rows, notes, keys=2)
+    return _without_blanks(display, ["95% interval", "mean, p", "consistently, p"])
 
 
 def _ranking(scores: Scores, subsets: pd.DataFrame) -> Display:
@@ -228,10 +241,11 @@ def _losses(scores: Scores, losses: pd.DataFrame) -> Display:
         recovery = Number(lost.dropna().median(), "g")
         rows.append([scores.shown(tracker), *(Number(count, "d") for count in counts), recovery])
     causes = [cause.replace("_", " ") for cause in CAUSES]
-    head = ["tracker", "frames", *causes, "objects lost", "recovered", "median frames to recover"]
+    head = ["tracker", "frames", *causes, "objects lost", "recovered", "after"]
     note = (
         f"A frame is lost if its overlap is under {LOST_BELOW}. Wrong object: the boxes do not touch. "
-        "Reported present: an answer where the object is absent. Recovery is from the first failure."
+        "Reported present: an answer where the object is absent. After: the median frames from an object's first "
+        "failure until it is held again."
     )
     return Display("losses", "Lost frames by cause", head, rows, [note])
 
@@ -275,7 +289,8 @@ def _speed(scores: Scores, speed: pd.DataFrame) -> Display:
     note = "Decoding, loading and warm-up are not in the model time."
     if precisions:
         note += f" Precision: {precisions}."
-    return Display("speed", "Latency and peak memory", ["tracker", *columns.values()], rows, [note])
+    display = Display("speed", "Latency and peak memory", ["tracker", *columns.values()], rows, [note])
+    return _without_blanks(display, ["GPU GB"])
 
 
 def _provenance(report: DatasetReport) -> Display:

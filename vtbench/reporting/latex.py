@@ -16,8 +16,8 @@ _LINES_A_FLOAT = 44
 """With a caption, these fill a page."""
 _LINES_AROUND_ROWS = 4
 """What a table's head and rules take."""
-_CHARACTER_WIDTHS = {r"[ijlI.,:;'!|\[\]]": 2.5, r"[ ()frt-]": 3.3, r"[mwMW%@]": 7.6, r"[A-Z&#=+<>~^]": 6.6}
-_USUAL_WIDTH = 4.6
+_CHARACTER_WIDTHS = {r"[ijlI.,:;'!|\[\]]": 2.5, r"[ ()frst-]": 3.3, r"[mwMW%@]": 7.6, r"[A-Z&#=+<>~^]": 6.4}
+_USUAL_WIDTH, _DIGIT_WIDTH = 4.4, 4.6
 """These are Computer Modern's at 8 points, rounded up. Times is narrower."""
 
 _ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -55,7 +55,7 @@ def latex(display: Display, label: str) -> str:
     lines = []
     for number, parts in enumerate(_floats(blocks)):
         caption = [f"{display.title}, continued."] if number else [f"{display.title}.", *display.notes]
-        lines += [rf"\begin{{{environment}}}[tp]", r"\centering", rf"\caption{{{escaped(' '.join(caption))}}}"]
+        lines += [rf"\begin{{{environment}}}[tp]", r"\centering", rf"\caption{{{_caption(caption)}}}"]
         if not number:
             lines.append(rf"\label{{tab:{label}}}")
         lines.append(rf"\footnotesize\setlength{{\tabcolsep}}{{{_PADDING}pt}}")
@@ -65,10 +65,15 @@ def latex(display: Display, label: str) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _caption(sentences: list[str]) -> str:
+    """A mark stays on the line of the words that explain it."""
+    return escaped(" ".join(sentences)).replace("dagger$ ", "dagger$~")
+
+
 def _text_width(cell: Any) -> float:
     text = str(cell)
     if isinstance(cell, Number):
-        return _USUAL_WIDTH * len(text)
+        return _DIGIT_WIDTH * len(text)
     width = _USUAL_WIDTH * len(text)
     for characters, each in _CHARACTER_WIDTHS.items():
         text, count = re.subn(characters, "", text)

@@ -145,9 +145,8 @@ def choose(results: list[TrackerResults], given: Lineup, stored: Lineup) -> Choi
         """A name that the user has given to a whole sweep stands for all its variants."""
         found = []
         for pattern in patterns:
-            found += [label for label in all_labels if everyone.titles.get(label) == pattern] or choices.matching(
-                pattern
-            )
+            called = [label for label in all_labels if everyone.titles.get(label) == pattern]
+            found += called or choices.matching(pattern)
         return list(dict.fromkeys(found))
 
     remarks = []

@@ -176,6 +176,5 @@ def ablation_display(reports: list[DatasetReport], roster: Roster) -> Display:
     if names_trackers:
         return _display("ablation", "Ablation", ["tracker", *keys], rows, reports, roster)
     only = variants[0].label
-    return _display(
-        "ablation", f"Ablation of {marked(titles[only], **_kinds(only, reports))}", keys, rows, reports, roster
-    )
+    title = f"Ablation of {marked(titles[only], **_kinds(only, reports))}"
+    return _display("ablation", title, keys, rows, reports, roster)

@@ -56,11 +56,10 @@ class Entrant:
     @classmethod
     def of(cls, results: TrackerResults) -> "Entrant":
         manifest = results.manifest
-        renamed_from = getattr(manifest, "renamed_from", None)
-        spec = label_spec(renamed_from or manifest.tracker)
+        spec = label_spec(manifest.renamed_from or manifest.tracker)
         options = manifest.settings.options or spec.values  # Imported results have options in their label only.
         run_tag = results.label.removeprefix(manifest.tracker)
-        return cls(results.label, spec.name, options, tuple(spec.values), run_tag, bool(renamed_from))
+        return cls(results.label, spec.name, options, tuple(spec.values), run_tag, bool(manifest.renamed_from))
 
     @property
     def title(self) -> str:

@@ -47,9 +47,9 @@ def assign(labels: list[str]) -> Styles:
     for label in own:
         if label not in slots:
             slots[label] = next(free)
-    theirs = {name + MARK: replace(_style(slot), hollow=True) for slot, name in enumerate(_USUAL)}
-    return theirs | {label: _style(slot) for label, slot in slots.items()}
+    theirs = {name + MARK: replace(style_at(slot), hollow=True) for slot, name in enumerate(_USUAL)}
+    return theirs | {label: style_at(slot) for label, slot in slots.items()}
 
 
-def _style(slot: int) -> Style:
+def style_at(slot: int) -> Style:
     return Style(_COLOURS[slot % len(_COLOURS)], _MARKERS[slot % len(_MARKERS)], _DASHES[slot % len(_DASHES)])

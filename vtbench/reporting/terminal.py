@@ -8,7 +8,7 @@ from vtbench.reporting.main_table import heading, marks, marks_note
 from vtbench.reporting.report import Report
 from vtbench.reporting.roster import Roster
 from vtbench.reporting.tables import Display, print_lines, terminal_width
-from vtbench.reporting.verdict import ranked
+from vtbench.reporting.verdict import by_interest
 from vtbench.scoring.scored import Scoring
 from vtbench.scoring.scores import STATISTICS, Scores
 
@@ -113,7 +113,7 @@ def _best_rows(display: Display, scores: Scores) -> Display:
     """Of too many trackers, the best on these scores. The one that is tested against the others always stays."""
     if len(display.rows) <= _MOST_ROWS:
         return display
-    by_rank = dict.fromkeys([*filter(None, [scores.against]), *ranked(scores).index, *display.trackers])
+    by_rank = dict.fromkeys([*by_interest(scores), *display.trackers])
     kept = list(by_rank)[:_MOST_ROWS]
     rows = [row for row, tracker in enumerate(display.trackers) if tracker in kept]
     note = f"These are the {len(rows)} best of {len(display.rows)}; the report has all."

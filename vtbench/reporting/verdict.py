@@ -36,6 +36,12 @@ def ranked(scores: Scores) -> pd.Series:
     return means.round(12).sort_values(ascending=scores.metric.lower_is_better, kind="stable")
 
 
+def by_interest(scores: Scores) -> list[str]:
+    """All trackers, for where only the first few have room: the one that is tested against the others, then by rank."""
+    chosen = [scores.against] if scores.against in scores.trackers else []
+    return list(dict.fromkeys([*chosen, *ranked(scores).index, *scores.trackers]))
+
+
 def reference(scores: Scores) -> str | None:
     """The tracker that the others are measured against: the user's choice, else the best that is no oracle."""
     if scores.against:

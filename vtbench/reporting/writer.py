@@ -8,6 +8,7 @@ from pathlib import Path
 from vtbench.io.names import slug
 from vtbench.io.reading import read_names
 from vtbench.io.writing import atomic, write_text
+from vtbench.reporting.ablation_plot import ablation_plot
 from vtbench.reporting.dataset_report import DatasetReport, PlotFile
 from vtbench.reporting.displays import displays
 from vtbench.reporting.figures import Plot, save
@@ -48,8 +49,13 @@ def _replace_list(out: Path, written: list[str]) -> None:
 
 
 def _prefix(dataset: DatasetReport, report: Report) -> str:
-    """Of a dataset's files. Without a dot, which LaTeX would take for the start of the suffix."""
-    return f"{slug(dataset.key).replace('.', '-')}-" if len(report.datasets) > 1 else ""
+    """Of a dataset's files. A slug's hash stays only if it is needed, and without its dot, which LaTeX misreads."""
+    if len(report.datasets) == 1:
+        return ""
+    own, *others = (slug(item.key) for item in [dataset, *report.datasets])
+    readable = own.partition(".")[0]
+    is_unique = [other.partition(".")[0] for other in others].count(readable) == 1
+    return f"{readable if is_unique else own.replace('.', '-')}-"
 
 
 def _write_plots(report: Report, out: Path) -> list[str]:
@@ -60,6 +66,8 @@ def _write_plots(report: Report, out: Path) -> list[str]:
             dataset.plots = [_copied(plot, out / f"{prefix}{plot.name}.png") for plot in dataset.plots]
         else:
             dataset.plots = [_drawn(plot, out / (prefix + plot.name)) for plot in plots(dataset, report.roster.styles)]
+    if report.has_sweep:
+        report.plots = [_drawn(ablation_plot(report), out / "ablation")]
     files = [*report.plots, *(plot for dataset in report.datasets for plot in dataset.plots)]
     return [path.name for plot in files for path in (plot.png, plot.png.with_suffix(".pdf"))]
 

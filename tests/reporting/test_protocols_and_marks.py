@@ -10,6 +10,7 @@ import pytest
 import vtbench
 from tests import make
 from vtbench.reporting import drawing, plots
+from vtbench.reporting.box_plots import box_plot
 from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.lineup import roster_of
 from vtbench.reporting.styles import assign
@@ -84,7 +85,7 @@ def test_an_offline_tracker_is_marked_wherever_it_is_named(data, monkeypatch):
     report = dataset_report("plugins.py:BothWays")
     figures = {plot.name: plot.draw() for plot in plots.plots(report, assign(report.scores.trackers))}
     legends = {name: {text.get_text() for text in figure.legends[0].texts} for name, figure in figures.items()}
-    assert legends == dict.fromkeys(["accuracy-speed", "iou-per-frame-1"], {"Blinking (offline)", "static"})  # noqa: RUF024
+    assert legends["accuracy-speed"] == legends["iou-per-frame-1"] == {"Blinking (offline)", "static"}
 
     captions = []
     monkeypatch.setattr(drawing, "printable", lambda text: captions.append(text) or text)
@@ -123,5 +124,5 @@ def test_an_overall_error_in_pixels_is_ranked_from_the_lowest_and_fits_its_plot(
     assert report.verdict[0].startswith("The lowest overall error is 0.000, by Bright")
     assert report.tables.pairs["first"].item() == "Bright"
     assert any("computes error over the whole dataset" in note for note in report.notes)
-    (axes,) = plots.box_plot(report.scores, report.scores.metric, assign(report.scores.trackers)).axes
-    assert axes.get_ylim()[1] > np.hypot(18, 6)  # How far the square moves.
+    (axes,) = box_plot(report.scores, report.scores.metric, assign(report.scores.trackers), subsets=[]).axes
+    assert axes.get_xlim()[1] > np.hypot(18, 6)  # How far the square moves.

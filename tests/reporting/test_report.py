@@ -12,7 +12,8 @@ from PIL import Image
 import vtbench
 from tests import make
 from vtbench.data import boxes
-from vtbench.reporting import plots
+from vtbench.reporting import overlap_plots
+from vtbench.reporting.box_plots import box_plots
 from vtbench.reporting.published import fmox_scores
 from vtbench.reporting.styles import assign
 
@@ -84,9 +85,11 @@ def test_several_runs_and_datasets_stand_in_one_report(box_data, mask_data):
 
 
 def test_a_large_run_has_plots_of_its_hardest_objects_and_a_page_with_all(box_data, monkeypatch):
-    drawn, draw = [], plots.overlap_grid
-    monkeypatch.setattr(plots, "_MAX_PANELS", 2)
-    monkeypatch.setattr(plots, "overlap_grid", lambda *arguments: drawn.extend(arguments[1]) or draw(*arguments))
+    drawn, draw = [], overlap_plots.overlap_grid
+    monkeypatch.setattr(overlap_plots, "_MAX_PANELS", 2)
+    monkeypatch.setattr(
+        overlap_plots, "overlap_grid", lambda *arguments: drawn.extend(arguments[1]) or draw(*arguments)
+    )
     make.write(box_data / "a/groundtruth_rect.txt", make.lines([make.square(0)] * 6))  # `static` is right on this one.
     make.run("static", box_data, report=True)
     assert [series.title for series in drawn] == ["b", "c"]
@@ -94,11 +97,15 @@ def test_a_large_run_has_plots_of_its_hardest_objects_and_a_page_with_all(box_da
     assert Path("run/report/index.html").read_text().count('"curves":') == 3
 
 
-def test_many_subsets_are_plotted_as_one():
+def test_a_box_plot_has_a_panel_for_each_of_a_few_subsets_and_a_dot_for_each_sequence():
+    scores = fmox_scores()
+    everything, *subsets = box_plots(scores, assign([]))[0].draw().axes
+    assert len(subsets) == 4
+    assert [label.get_text() for label in everything.get_yticklabels()] == list(scores.names.values())
+    assert sorted(everything.collections[1].get_offsets()[:, 0]) == sorted(scores.rows["iou"])
     scores = fmox_scores()
     scores.rows["subset"] = scores.rows["sequence"]
-    (axes,) = plots.box_plot(scores, scores.metric, assign(scores.trackers)).axes
-    assert [label.get_text() for label in axes.get_xticklabels()] == ["all 46 subsets"]
+    assert len(box_plots(scores, assign([]))[0].draw().axes) == 1
 
 
 def test_breaking_points():

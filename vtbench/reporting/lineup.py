@@ -10,7 +10,7 @@ from vtbench.io.names import natural_key
 from vtbench.io.reading import read_json, validate
 from vtbench.io.writing import write_text
 from vtbench.plugins.patterns import Choices
-from vtbench.reporting.names import Entrant, Naming, families
+from vtbench.reporting.names import Naming, entrants_of, families
 from vtbench.reporting.roster import Roster
 from vtbench.reporting.styles import assign
 from vtbench.store.results import TrackerResults, read_results, tracker_choices
@@ -102,7 +102,7 @@ class Choice:
 
     def roster(self, results: list[TrackerResults]) -> Roster:
         """Of the chosen trackers among `results`. The others keep their colours, so that figures agree."""
-        entrants = {item.label: Entrant.of(item) for item in results}
+        entrants = entrants_of(results)
         labels = [label for label in self.labels if label in entrants]
         naming = Naming([entrants[label] for label in labels])
         own_names = naming.names()
@@ -120,8 +120,7 @@ class Choice:
 
 def _default_order(results: list[TrackerResults]) -> list[str]:
     """By name, and the variants of a sweep by their values."""
-    entrants = {item.label: Entrant.of(item) for item in results}
-    by_name = sorted(entrants.values(), key=lambda entrant: (natural_key(entrant.family), natural_key(entrant.label)))
+    by_name = sorted(entrants_of(results).values(), key=lambda entrant: (natural_key(entrant.family), natural_key(entrant.label)))
     return [variant.label for family in families(by_name) for variant in family.variants]
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
@@ -27,7 +27,8 @@ TITLES = {
 """The built-in trackers, as their papers spell them."""
 _DATASET_TITLES = {
     **{name: name.upper() for name in ("otb", "fmox", "davis", "vot", "vots", "tnl2k", "sa-v", "cad", "coco", "mose")},
-    **{title.lower(): title for title in ("LaSOT", "GOT-10k", "TrackingNet", "YouTube-VOS", "MoCA-Mask", "DiDi")},
+    **{title.lower(): title for title in ("LaSOT", "TrackingNet", "YouTube-VOS", "MoCA-Mask", "DiDi")},
+    "got10k": "GOT-10k",
 }
 
 
@@ -107,6 +108,15 @@ def families(entrants: list[Entrant]) -> list[Sweep]:
 
 def _in_order(variants: list[Entrant], keys: list[str]) -> list[Entrant]:
     return sorted(variants, key=lambda variant: [value_order(variant.options.get(key)) for key in keys])
+
+
+def entrants_of(results: list[TrackerResults]) -> dict[str, Entrant]:
+    """By label. A swept option counts as changed also at its default, so it shows when the other variants do not."""
+    entrants = {item.label: Entrant.of(item) for item in results}
+    for family in families(list(entrants.values())):
+        for variant in family.variants:
+            entrants[variant.label] = replace(variant, changed=tuple(dict.fromkeys([*variant.changed, *family.keys])))
+    return entrants
 
 
 class Naming:

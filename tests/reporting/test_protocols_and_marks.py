@@ -13,6 +13,7 @@ from vtbench.reporting import drawing, plots
 from vtbench.reporting.box_plots import box_plot
 from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.lineup import roster_of
+from vtbench.reporting.showing import sheet
 from vtbench.reporting.styles import assign
 from vtbench.scoring.rules import named_protocol
 from vtbench.scoring.scored import score_datasets
@@ -88,9 +89,9 @@ def test_an_offline_tracker_is_marked_wherever_it_is_named(data, monkeypatch):
     assert legends["accuracy-speed"] == legends["iou-per-frame-1"] == {"Blinking (offline)", "static"}
 
     captions = []
-    monkeypatch.setattr(drawing, "printable", lambda text: captions.append(text) or text)
+    monkeypatch.setattr(sheet, "short", lambda text, _: captions.append(text) or text)
     vtbench.show("run", out="sheet.png", frames=1)
-    assert {"Blinking (offline)", "static"} < set(captions)
+    assert {"Blinking (offline)", "static"} <= set(captions)
 
 
 def test_the_gate_marks_an_offline_tracker(data):

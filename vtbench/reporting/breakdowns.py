@@ -23,7 +23,7 @@ def by_subset(scores: Scores) -> pd.DataFrame:
     lower = table["metric"].isin([metric.name for metric in scores.protocol.metrics if metric.lower_is_better])
     # Rounded, so that means which differ only by floating-point error tie.
     ranked = table["mean"].astype(float).round(12) * np.where(lower, 1, -1)
-    return table.assign(rank=ranked.groupby([table["subset"], table["metric"]]).rank(method="min").astype(int))
+    return table.assign(rank=ranked.groupby([table["subset"], table["metric"]]).rank(method="min").astype("Int64"))
 
 
 def _binned(scores: Scores, column: str, limits: Iterable[float], labels: Iterable[str], name: str) -> pd.DataFrame:

@@ -120,7 +120,8 @@ class Choice:
 
 def _default_order(results: list[TrackerResults]) -> list[str]:
     """By name, and the variants of a sweep by their values."""
-    by_name = sorted(entrants_of(results).values(), key=lambda entrant: (natural_key(entrant.family), natural_key(entrant.label)))
+    entrants = entrants_of(results).values()
+    by_name = sorted(entrants, key=lambda entrant: (natural_key(entrant.family), natural_key(entrant.label)))
     return [variant.label for family in families(by_name) for variant in family.variants]
 
 

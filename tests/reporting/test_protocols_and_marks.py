@@ -9,7 +9,7 @@ import pytest
 
 import vtbench
 from tests import make
-from vtbench.reporting import drawing, plots
+from vtbench.reporting import plots
 from vtbench.reporting.box_plots import box_plot
 from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.lineup import roster_of

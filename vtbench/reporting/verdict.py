@@ -1,14 +1,15 @@
 """What the scores on one dataset come to, in a few sentences however many trackers there are."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import pandas as pd
 
 from vtbench.scoring.scores import Scores
 from vtbench.scoring.statistics import LEVEL, sequences_needed
 
-_MOST_NAMED = 4
-"""A sentence that would name more trackers counts the others."""
+_NAMES_LENGTH = 50
+"""In characters. A list of trackers that would be much longer counts the others."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ def _tested(scores: Scores, sequences: int) -> list[str]:
 
 def _listed(scores: Scores, trackers: list[str]) -> str:
     names = [scores.shown(tracker) for tracker in trackers]
-    if len(names) > _MOST_NAMED:
-        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} others"]
+    ends = accumulate(map(len, names))
+    named = max(sum(end <= _NAMES_LENGTH for end in ends), 1)
+    if len(names) > named + 1:
+        names[named:] = [f"{len(names) - named} others"]
     *first, last = names
     return f"{', '.join(first)} and {last}" if first else last

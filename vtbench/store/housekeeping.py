@@ -88,9 +88,13 @@ def rename(run: Path, chosen: list[TrackerResults], name: str) -> None:
         is_apart = other.manifest.dataset not in datasets and other.manifest.made_as == made_as
         if without_gaps(other.label) == without_gaps(name) and not (is_chosen or is_apart):
             raise InputError(f"{run}: has a tracker called {other.label} already; choose another name")
-    for results in chosen:
-        old = results.manifest
-        renamed = old.model_copy(update={"tracker": name, "renamed_from": None if name == old.made_as else old.made_as})
+    change = {"tracker": name, "renamed_from": None if name == made_as else made_as}
+    moves = [(results, results.manifest.model_copy(update=change)) for results in chosen]
+    for results, renamed in moves:
+        target = TrackerFolder.of(run, renamed)
+        if target != results.folder and target.path.exists():
+            raise InputError(f"{target.path}: is in the way; choose another name")
+    for results, renamed in moves:
         # The note comes first, so that the next command can finish the move if this one is killed.
         (results.folder.path / _MOVING).touch()
         results.folder.write_manifest(renamed)

@@ -11,6 +11,7 @@ from vtbench.exchange.catalogue import Format, get_format
 from vtbench.exchange.vot_results import VotReader, is_anchored
 from vtbench.io.archives import pack
 from vtbench.io.names import slug
+from vtbench.reporting.lineup import roster_of
 from vtbench.reporting.tables import Tables
 from vtbench.store.results import TrackerResults, select_results
 from vtbench.support.console import say
@@ -46,7 +47,7 @@ def export(
         >>> tables = vtbench.export("results/demo", format="boxes", out="boxes.zip")
     """
     form, target = get_format(format), Path(out).expanduser()
-    selected = select_results(Path(run), as_list(tracker), dataset)
+    selected = select_results(Path(run), as_list(tracker), dataset, roster_of(Path(run)).names if tracker else None)
     rows = []
     for results in selected:
         _check_starts(results, form, run)

@@ -9,8 +9,9 @@ from vtbench.data.boxes import Size
 from vtbench.data.frames import ImageFrames
 from vtbench.data.masks import Region
 from vtbench.data.sequence import Sequence, Target, TruthKind
-from vtbench.io.finding import files_by_stem, find, images_in, subfolders
-from vtbench.io.labels.regions import NO_CODE, UNKNOWN, Shapes, read_shapes, read_values
+from vtbench.io.finding import PathsIn, files_by_stem, find, image_names_in, images_in, subfolders
+from vtbench.io.labels.region_files import read_values
+from vtbench.io.labels.regions import NO_CODE, UNKNOWN, Shapes, read_shapes
 from vtbench.io.labels.text import read_flags
 from vtbench.io.names import last_number, natural_key
 from vtbench.io.reading import read_names
@@ -49,13 +50,16 @@ class VotLayout(Dataset):
     def load(self, entry: Entry) -> Sequence:
         folder: Path = entry.location
         files, rotation = self._label_files(folder), self.options.rotation
-        images = images_in(find(folder, "color") or folder)
-        size = ImageFrames(list(images), list(images.values()), rotation).size() or _stated_size(folder)
+        place = find(folder, "color") or folder
+        images = image_names_in(place)
+        frames = ImageFrames(list(images), PathsIn(place, list(images.values())), rotation)
+        size = frames.select([0]).size() if images else _stated_size(folder)
         labels = {name: read_shapes(file, size) for name, file in files.items()}
         longest = max(labels, key=lambda name: len(labels[name]))
         prompts_only = len(images) > 1 and all(_is_prompt(shapes) for shapes in labels.values())
         length = max(len(labels[longest]), len(images) if prompts_only else 0)
-        frames = frames_for_lines(images, length, files[longest], rotation, digits=8)
+        if length != len(images):
+            frames = frames_for_lines(images_in(place), length, files[longest], rotation, digits=8)
 
         tags = files_by_stem(folder, (".tag",)) | files_by_stem(folder, (".label",))
         targets = _targets(labels, length)
@@ -110,8 +114,8 @@ def _targets(labels: dict[str, Shapes], length: int) -> list[Target]:
 
 def _anchors(folder: Path, length: int) -> dict[int, int]:
     file = find(folder, "anchor.value")
-    values = read_values(file) if file else []
-    anchors = {frame: int(np.sign(value)) for frame, value in enumerate(values) if value and not np.isnan(value)}
+    directions = np.sign(np.nan_to_num(read_values(file).filled(0))) if file else np.zeros(0)
+    anchors = {frame: int(directions[frame]) for frame in np.flatnonzero(directions).tolist()}
     if anchors and max(anchors) >= length:
         raise InputError(f"{file}: has an anchor on line {max(anchors) + 1}, but there are {length} frames")
     return anchors

@@ -16,6 +16,7 @@ from vtbench.data.masks import Region
 from vtbench.io.labels.box_tables import read_table
 from vtbench.io.labels.coco_json import RunLengths, to_region
 from vtbench.io.labels.regions import format_mask, read_shapes
+from vtbench.io.labels.row_runs import RowRuns, to_coco
 from vtbench.io.labels.text import read_boxes, read_flags
 from vtbench.io.names import slug
 from vtbench.plugins.options import Spec
@@ -93,3 +94,14 @@ def test_slugs_are_plain_and_distinct(a, b):
 def test_a_header_may_reorder_the_columns_or_name_corners():
     for text in ("w,h,x,y\n3,4,1,2\n", "frame,xmin,ymin,xmax,ymax\n0,1,2,4,6\n"):
         np.testing.assert_array_equal(read_boxes(make.write(Path("file.csv"), text))[0], [[1, 2, 4, 6]])
+
+
+@fuzz
+@given(st.lists(st.tuples(arrays(bool, (4, 5)), st.integers(-3, 4), st.integers(-3, 4)), min_size=1, max_size=3))
+def test_row_runs_give_the_codes_of_their_pixels(masks):
+    runs = [np.diff(np.flatnonzero(np.diff(mask.ravel(), prepend=False)), prepend=0, append=20) for mask, _, _ in masks]
+    windows = np.array([(left, top, 5, 4) for _, left, top in masks])
+    found, codes = to_coco(RowRuns(windows, np.concatenate(runs), np.array(list(map(len, runs)))), (3, 6))
+    regions = [Region.of(mask, (3, 6), left, top) for mask, left, top in masks]
+    assert codes == [region.encode() for region in regions]
+    np.testing.assert_array_equal(found, [region.box or [np.nan] * 4 for region in regions])

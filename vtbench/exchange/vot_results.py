@@ -13,7 +13,8 @@ from vtbench.data.boxes import Size
 from vtbench.data.sequence import Sequence
 from vtbench.exchange.base import ResultReader, frame_size, normal, placed, size_of, takes_only_boxes
 from vtbench.exchange.box_files import box_lines
-from vtbench.io.labels.regions import FAILURE, INITIALISATION, UNKNOWN, format_mask, read_shapes, read_values
+from vtbench.io.labels.region_files import read_values
+from vtbench.io.labels.regions import FAILURE, INITIALISATION, UNKNOWN, format_mask, read_shapes
 from vtbench.io.names import plain_name, slug
 from vtbench.plugins.options import Spec
 from vtbench.scoring.rules import installed_protocol
@@ -130,9 +131,9 @@ class VotReader(ResultReader):
 def _read_confidence(path: Path, lines: int) -> np.ndarray:
     """The toolkit never counts a frame whose confidence is `nan`, which is stored as minus infinity."""
     values = read_values(path)
-    if len(values) < lines or any(value is not None for value in values[lines:]):
+    if len(values) < lines or values[lines:].count():
         raise InputError(f"{path}: has {len(values)} lines for {lines} regions")
-    return np.array([np.nan if value is None else -np.inf if np.isnan(value) else value for value in values])
+    return np.ma.where(np.isnan(values), -np.inf, values).filled(np.nan)
 
 
 def _object_name(sequence: str, number: int, names: dict[int, str]) -> str:

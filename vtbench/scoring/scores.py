@@ -59,7 +59,16 @@ class Scores:
 
     def is_overall(self, metric: Metric) -> bool:
         """Whether the protocol computes this metric over the whole dataset, and not as a mean over objects."""
-        return any(not np.isnan(self.overall(tracker, metric, self.of(tracker).index)) for tracker in self.trackers)
+        return any(not np.isnan(self._overalls[tracker, metric.name]) for tracker in self.trackers)
+
+    @cached_property
+    def _overalls(self) -> dict[tuple[str, str], float]:
+        """By tracker and metric, on all of the tracker's sequences."""
+        return {
+            (tracker, metric.name): self.overall(tracker, metric, self.of(tracker).index)
+            for tracker in self.trackers
+            for metric in self.protocol.metrics
+        }
 
     @cached_property
     def objects(self) -> pd.DataFrame:
@@ -147,14 +156,16 @@ class Scores:
             for metric in self.protocol.metrics:
                 low, high = next(spans)
                 numbers = self._statistics(objects, metric) | {"low": low, "high": high}
-                if not np.isnan(overall := self.overall(tracker, metric, self.of(tracker).index)):
-                    numbers |= {"mean": overall, "low": np.nan, "high": np.nan}
+                if not np.isnan(overall := self._overalls[tracker, metric.name]):
+                    numbers["mean"] = overall
                 head = {"tracker": tracker, "dataset": self.dataset, "metric": metric.name}
                 rows.append(head | numbers | facts | {"offline": tracker in self.offline})
         return pd.DataFrame(rows)
 
     def _sample(self, tracker: str, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
         """The scores of the sequences that have one, and their weights."""
+        if not np.isnan(self._overalls[tracker, metric.name]):  # It is no mean, and so has no interval.
+            return np.zeros(0), np.zeros(0)
         is_own = self.sequences.index.get_level_values("tracker") == tracker
         values = self.sequences[metric.name].to_numpy(float)[is_own]
         weights = self._sequence_weights[metric.name].to_numpy(float)[is_own]

@@ -15,6 +15,8 @@ VOT_LAYOUTS = frozenset({"vot", "vot-lt", "vots", "didi"})
 """The datasets whose labels are the toolkit's, with a line for every frame."""
 _NOWHERE = (0, 0, 1, 1)
 """The toolkit gives an empty region the extent of the frame's first pixel."""
+_PAIRS_IN_A_CALL = 8
+"""pycocotools compares each mask with each, but a call costs as much as 30 comparisons."""
 
 
 class Outcome(IntEnum):
@@ -49,11 +51,15 @@ def overlaps(track: Track, target: Target, info: Info) -> np.ndarray:
     found, truth = _windows(track.boxes), _windows(track.truth)
     found_inside, truth_inside = _inside(found, size), _inside(truth, size)
     values = boxes.iou(found_inside, truth_inside)
-    for row in np.flatnonzero(boxes.present(found_inside) & boxes.present(truth_inside)).tolist():
-        ignored = target.ignored.get(frames[row])
-        if found_masks[row] or true_masks[row] or ignored:
-            pair = [_runs(found_masks[row], found_inside[row], size), _runs(true_masks[row], truth_inside[row], size)]
-            values[row] = _iou_without(pair, ignored, size) if ignored else coco.iou(pair[:1], pair[1:], [0]).item()
+    pairs = {
+        row: [_runs(found_masks[row], found_inside[row], size), _runs(true_masks[row], truth_inside[row], size)]
+        for row in np.flatnonzero(boxes.present(found_inside) & boxes.present(truth_inside)).tolist()
+        if found_masks[row] or true_masks[row] or frames[row] in target.ignored
+    }
+    values[list(pairs)] = _ious(list(pairs.values()))
+    for row, pair in pairs.items():
+        if ignored := target.ignored.get(frames[row]):
+            values[row] = _iou_without(pair, ignored, size)
     both = _around(found, truth)
     values[_is_thin(_inside(both, size))] = 0
     values[_is_thin(both)] = 1
@@ -85,6 +91,14 @@ def _runs(mask: bytes | None, window: np.ndarray, size: Size) -> dict[str, objec
     if mask:
         return {"size": size, "counts": mask}
     return coco.frPyObjects(boxes.to_xywh(window[None]), *size)[0]
+
+
+def _ious(pairs: list[list[dict[str, object]]]) -> list[float]:
+    values: list[float] = []
+    for first in range(0, len(pairs), _PAIRS_IN_A_CALL):
+        found, truth = zip(*pairs[first : first + _PAIRS_IN_A_CALL], strict=True)
+        values += coco.iou(list(found), list(truth), [0] * len(truth)).diagonal().tolist()
+    return values
 
 
 def _iou_without(pair: list[dict[str, object]], ignored: bytes, size: Size) -> float:

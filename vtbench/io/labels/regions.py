@@ -1,26 +1,23 @@
 """The VOT toolkit's regions. A line is a code, a box, a polygon or a run-length mask."""
 
-import struct
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from vtbench.data import boxes
 from vtbench.data.boxes import Size
-from vtbench.data.frames import check_size
 from vtbench.data.masks import Region
-from vtbench.io.labels.text import Row, check_coordinates, read_rows
-from vtbench.io.reading import read_text
+from vtbench.io.labels.region_files import Lines, read_lines
+from vtbench.io.labels.row_runs import AT_ONCE, RowRuns, ramps, to_coco
+from vtbench.io.labels.text import check_coordinates
 from vtbench.support import limits
-from vtbench.support.errors import InputError
 
 UNKNOWN, INITIALISATION, FAILURE = 0, 1, 2
 """The codes that stand in place of a region."""
 NO_CODE = -(2**31)
-_CODE, _BOX, _POLYGON, _MASK = range(4)
-"""The kinds of region in the binary format."""
+_MOST_ROWS = 2**15
+"""Of a mask. One number can fill them all, and each takes memory."""
 
 
 @dataclass(frozen=True)
@@ -39,83 +36,27 @@ class Shapes:
         return len(self.codes)
 
 
-class _Line(NamedTuple):
-    row: Row
-    """For messages."""
-    is_mask: bool
-    values: Any
-    """The numbers, as a sequence or an array."""
-
-
 def read_shapes(path: Path, size: Size | None) -> Shapes:
     """`size` is the frame's; without it, polygons keep only their boxes, and masks cannot be read."""
-    is_text = path.suffix.lower() != ".bin"
-    lines = _text_lines(path) if is_text else _binary_lines(path)
-    if not lines:
-        raise InputError(f"{path}: holds no regions")
-    is_mask = np.array([line.is_mask for line in lines])
-    shapes = Shapes(np.full(len(lines), NO_CODE), boxes.no_boxes(len(lines)), {}, is_mask)
-    lengths = np.array([len(line.values) for line in lines])
-    for length in np.unique(lengths[~is_mask]):
-        indices = np.flatnonzero((lengths == length) & ~is_mask)
-        _add_outlines(shapes, indices, [lines[index] for index in indices], size)
-    for index in np.flatnonzero(is_mask).tolist():
-        region, left = _mask(lines[index], size), lines[index].values[0]
-        # From text, the toolkit reads a mask as empty if its pixels all lie in the first column of its window.
-        if region and not (is_text and region.left == left and region.pixels.shape[1] == 1):
-            shapes.boxes[index], shapes.rasters[index] = region.window, region.encode()
+    lines = read_lines(path)
+    count, is_mask = len(lines.counts), lines.is_mask
+    shapes = Shapes(np.full(count, NO_CODE), boxes.no_boxes(count), {}, is_mask)
+    for length in np.unique(lines.counts[~is_mask]).tolist():
+        _add_outlines(shapes, lines, np.flatnonzero((lines.counts == length) & ~is_mask), length, size)
+    masks = np.flatnonzero(is_mask)
+    for first in range(0, len(masks), AT_ONCE):
+        if size is None:
+            raise lines.row(masks[0]).error("a mask needs the frame size, but no frame is on disk")
+        _add_masks(shapes, lines, masks[first : first + AT_ONCE], size)
     return shapes
 
 
-def _text_lines(path: Path) -> list[_Line]:
-    lines = []
-    for row in read_rows(path).rows:
-        if row.fields[0].startswith("m"):
-            numbers = Row(path, row.line, [row.fields[0][1:], *row.fields[1:]]).numbers()
-            lines.append(_Line(Row(path, row.line, []), is_mask=True, values=np.array(numbers)))
-        else:
-            lines.append(_Line(row, is_mask=False, values=row.numbers()))
-    return lines
-
-
-def _binary_lines(path: Path) -> list[_Line]:
-    """The toolkit's default for results."""
-    with path.open("rb") as file:
-
-        def take(layout: str) -> tuple[Any, ...]:
-            return struct.unpack(f"<{layout}", file.read(struct.calcsize(f"<{layout}")))
-
-        def line(number: int) -> _Line:
-            (kind,) = take("B")
-            row = Row(path, number, [])
-            if kind == _CODE:
-                return _Line(row, is_mask=False, values=take("I"))
-            if kind == _BOX:
-                return _Line(row, is_mask=False, values=take("4f"))
-            if kind == _POLYGON:
-                (corners,) = take("H")
-                return _Line(row, is_mask=False, values=take(f"{2 * corners}f") or (UNKNOWN,))
-            if kind == _MASK:
-                *window, runs = take("hhHHH")
-                return _Line(row, is_mask=True, values=np.array([*window, *take(f"{runs}H")]))
-            raise struct.error(f"unknown kind of region: {kind}")
-
-        try:
-            version, count = take("hI")
-            if version != 1 or count > limits.SEQUENCE_FRAMES:
-                raise InputError(f"{path}: not in version 1 of the VOT toolkit's binary format, or too long")
-            return [line(number) for number in range(1, count + 1)]
-        except struct.error as error:
-            raise InputError(
-                f"{path}: truncated, or holds regions other than codes, boxes, polygons and masks"
-            ) from error
-
-
-def _add_outlines(shapes: Shapes, indices: np.ndarray, lines: list[_Line], size: Size | None) -> None:
-    """Codes, boxes or polygons, from `lines` of one length, which stand at `indices` in their file."""
-    values = np.array([line.values for line in lines], float)
-    check_coordinates(values, [line.row for line in lines])
-    known, length = ~np.isnan(values).any(1), values.shape[1]
+def _add_outlines(shapes: Shapes, lines: Lines, indices: np.ndarray, length: int, size: Size | None) -> None:
+    """Codes, boxes or polygons, from the lines that have `length` numbers."""
+    values = lines.values[lines.firsts[indices, None] + np.arange(length)]
+    farthest = np.nan_to_num(np.abs(values)).max(1, initial=0).argmax()
+    check_coordinates(values[[farthest]], [lines.row(indices[farthest])])
+    known = ~np.isnan(values).any(1)
     shapes.codes[indices[~known]] = UNKNOWN
     indices, values = indices[known], values[known]
     if length == 1:
@@ -128,38 +69,44 @@ def _add_outlines(shapes: Shapes, indices: np.ndarray, lines: list[_Line], size:
         for index, corners in zip(indices.tolist(), polygons, strict=True):
             if size and boxes.present(shapes.boxes[index]):
                 shapes.rasters[index] = rasterise(corners, size).encode()
-    elif known.any():
-        first = lines[int(known.argmax())].row
-        raise first.error(f"{length} numbers are neither a code (1), a box (4) nor a polygon (6, 8, ...)")
+    else:
+        lines.refuse(indices, f"{length} numbers are neither a code (1), a box (4) nor a polygon (6, 8, ...)")
 
 
-def _mask(line: _Line, size: Size | None) -> Region:
-    row, _, values = line
-    if size is None:
-        raise row.error("a mask needs the frame size, but no frame is on disk")
-    numbers = values.astype(int) if np.abs(values).max() < 2**31 else None
-    if numbers is None or len(numbers) < 4 or (numbers != values).any() or numbers[2:].min() < 0:
-        raise row.error("a mask is m<x>,<y>,<w>,<h>,<runs>, in whole numbers")
-    (left, top, width, height), runs = numbers[:4].tolist(), numbers[4:]
-    check_size((height, width), f"{row.path}, line {row.line}")
-    if not width * height:
-        return Region.empty(size)
-    covered = int(runs.sum())
-    if covered > width * height:
-        raise row.error(f"the mask's runs cover {covered} pixels, but it has {width * height}")
-    is_object = np.zeros(len(runs), bool)
-    is_object[1::2] = True
-    pixels = np.zeros(width * height, bool)
-    pixels[:covered] = is_object.repeat(runs)
-    return Region.of(pixels.reshape(height, width), size, left, top)
+def _add_masks(shapes: Shapes, lines: Lines, indices: np.ndarray, size: Size) -> None:
+    masks = _row_runs(lines, indices)
+    found, codes = to_coco(masks, size)
+    if lines.is_text:  # From text, the toolkit reads a mask as empty if it all lies in its window's first column.
+        found[(found[:, 0] == masks.windows[:, 0]) & (boxes.extents(found)[:, 0] == 1)] = np.nan
+    shapes.boxes[indices] = found
+    for place in np.flatnonzero(boxes.present(found)).tolist():
+        shapes.rasters[int(indices[place])] = codes[place]
 
 
-def read_values(path: Path) -> list[float | None]:
-    """A `.value` file: a number or nothing on each line."""
-    values: list[float | None] = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        values += Row(path, number, [line]).numbers() if line.strip() else [None]
-    return values
+def _row_runs(lines: Lines, indices: np.ndarray) -> RowRuns:
+    malformed = "a mask is m<x>,<y>,<w>,<h>,<runs>, in whole numbers"
+    lines.refuse(indices[lines.counts[indices] < 4], malformed)
+    firsts, counts = lines.firsts[indices], lines.counts[indices] - 4
+    windows = lines.values[firsts[:, None] + np.arange(4)]
+    runs = lines.values[np.repeat(firsts + 4, counts) + ramps(counts)]
+    lines.refuse(indices[~_is_whole(windows).all(1) | (windows[:, 2:] < 0).any(1)], malformed)
+    if not (is_length := _is_whole(runs) & (runs >= 0)).all():
+        lines.refuse(np.repeat(indices, counts)[~is_length], malformed)
+    windows, runs = windows.astype(np.int64), runs.astype(np.int64)
+    areas = windows[:, 2] * windows[:, 3]
+    too_large = (areas > limits.IMAGE_PIXELS) | (windows[:, 3] > _MOST_ROWS)
+    lines.refuse(
+        indices[too_large], f"the mask is past the limit of {limits.IMAGE_PIXELS:,} pixels or {_MOST_ROWS:,} rows"
+    )
+    covered = np.diff(np.append(0, np.cumsum(runs))[np.append(0, np.cumsum(counts))])
+    lines.refuse(indices[(covered > areas) & (areas > 0)], "the mask's runs cover more pixels than it has")
+    if (covered > areas).any():  # A window without area is an empty mask, whatever its runs.
+        runs[np.repeat(areas == 0, counts)] = 0
+    return RowRuns(windows, runs, counts)
+
+
+def _is_whole(values: np.ndarray) -> np.ndarray:
+    return (np.abs(values) < 2**31) & (values == values.round())
 
 
 def format_mask(region: Region) -> str:
@@ -167,7 +114,9 @@ def format_mask(region: Region) -> str:
     margin = int(region.pixels.shape[1] == 1)
     pixels = np.pad(region.pixels, ((0, 0), (1, 0))) if margin else region.pixels
     flat = pixels.ravel()
-    runs = np.diff(np.flatnonzero(np.diff(flat, prepend=False)), prepend=0, append=flat.size)
+    edges = np.flatnonzero(flat[1:] != flat[:-1]) + 1
+    ends = np.concatenate([[0, 0] if flat[:1].any() else [0], edges, [flat.size]])
+    runs = ends[1:] - ends[:-1]
     return "m" + ",".join(map(str, [region.left - margin, region.top, *pixels.shape[::-1], *runs.tolist()]))
 
 

@@ -16,7 +16,9 @@ class ConfidentPolicy(Policy):
         self.confident = deque(maxlen=6)
 
     def observe(self, candidates, chosen):
-        if candidates.predicted_ious[chosen] > self.options.min_iou:
+        is_confident = candidates.predicted_ious[chosen] > self.options.min_iou
+        self.note(is_confident=is_confident)
+        if is_confident:
             self.confident.appendleft(candidates.frame)
         return False
 

@@ -60,7 +60,7 @@ function stepper(dataset, { tracker, episode }) {
   const first = scene.frames[episode.steps[episode.first]];
   const [screen, beside, heading] = [html("div", { class: "screen" }), html("div"), html("h2", { "aria-live": "polite" })];
   const slider = html("input", { type: "range", min: 0, max: episode.steps.length - 1, value: episode.first, "aria-label": "frame", oninput: draw });
-  const isSmall = Boolean(first.truth) && longerSide(first.truth) < SMALL * longerSide(wholeFrame(scene));
+  const isSmall = Boolean(first.truth) && longerSide(first.truth) < SMALL * longerSide(scene.whole);
   const zoom = html("input", { type: "checkbox", checked: isSmall, onchange: draw });
   const trackers = toggles(dataset, draw);
 
@@ -71,7 +71,7 @@ function stepper(dataset, { tracker, episode }) {
     const answers = dataset.trackers.map((each) => answerOn(frame, each));
     const own = { ...answers[tracker.index].mark, outline: episode.masks?.[index] };
     const others = shownTrackers(dataset).filter((each) => each !== tracker).map((each) => answers[each.index].mark);
-    const window = zoom.checked ? around(scene, [frame.truth, own.box], 3, SCREEN_ASPECT) : wholeFrame(scene);
+    const window = zoom.checked ? around(scene, [frame.truth, own.box], 3, SCREEN_ASPECT) : scene.whole;
     fill(screen, drawFrame(dataset, scene, frame, window, tracker.on ? [...others, own] : others));
     const skipped = Math.abs(index - before) > 1 ? `, ${count(Math.abs(index - before))} frames on` : "";
     heading.textContent = `Frame ${frame.name}${step === episode.first ? ", the first lost" : skipped}`;

@@ -10,17 +10,19 @@ function union(boxes) {
   return found.length ? [extreme(Math.min, 0), extreme(Math.min, 1), extreme(Math.max, 2), extreme(Math.max, 3)] : null;
 }
 
-// Results that were imported without frames have no size. Then it is whatever the boxes cover.
-function wholeFrame(scene) {
+// Results that were imported without frames have no size. Then it is that of a picture, or whatever the truth covers.
+function wholeFrame(dataset, scene) {
   if (scene.size) return [0, 0, scene.size[1], scene.size[0]];
-  const truths = Object.values(scene.frames).map((frame) => frame.truth);
-  const [, , right, bottom] = union(truths) ?? [0, 0, 100, 100];
+  const frames = Object.values(scene.frames);
+  const pictured = frames.find((frame) => frame.picture !== null);
+  if (pictured) return dataset.pictures[pictured.picture][0][0];
+  const [, , right, bottom] = union(frames.map((frame) => frame.truth)) ?? [0, 0, 100, 100];
   return [0, 0, 1.2 * right, 1.2 * bottom];
 }
 
 // A window of that aspect, `margin` times as large as the boxes, and inside the frame as far as it fits.
 function around(scene, boxes, margin, aspect = 1) {
-  const whole = wholeFrame(scene);
+  const { whole } = scene;
   const box = union(boxes) ?? whole;
   const needed = margin * Math.max(box[2] - box[0], aspect * (box[3] - box[1]), 16);
   const width = Math.min(needed, Math.max(whole[2], aspect * whole[3]));
@@ -53,7 +55,7 @@ function drawFrame(dataset, scene, frame, window, marks) {
   return svg(
     "svg",
     { class: "frame", viewBox: `${x} ${y} ${width} ${height}`, role: "img", "aria-label": `frame ${frame.name}` },
-    svg("rect", { class: "ground", ...placed(wholeFrame(scene)) }),
+    svg("rect", { class: "ground", ...placed(scene.whole) }),
     layers.map(([part, address]) => svg("image", { href: address, preserveAspectRatio: "none", ...placed(part) })),
     [truthMark(frame), ...marks].map(drawMark),
   );

@@ -10,6 +10,7 @@ function readDataset(script, place) {
     tracker.index = index;
     tracker.sharesColour = dataset.trackers.some((other) => other !== tracker && other.colour === tracker.colour);
   });
+  for (const scene of dataset.scenes ?? []) scene.whole = wholeFrame(dataset, scene);
   dataset.sequences.forEach((sequence, index) => {
     sequence.address = `${dataset.address}-s${index + 1}`;
     sequence.objects = Object.values(sequence.objects);

@@ -162,7 +162,7 @@ class ImageFrames(Frames):
     """Image files. A path is None where the labels name a frame that is not on disk."""
 
     names: list[str]
-    paths: list[Path | None]
+    paths: Sequence[Path | None]
     rotation: Rotation = "refuse"
     suffix: str = ".png"
     """What frames that are not on disk are called."""

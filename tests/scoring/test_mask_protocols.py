@@ -28,12 +28,15 @@ def test_sav_gives_the_evaluators_figures():
     assert tables.sequences["object"].tolist() == [0, 1, 3, 0, 1, 2, 0, 2]
 
 
-def test_sav_counts_from_where_the_truth_or_the_answer_shows_the_object():
+def test_trackers_that_sav_scores_on_different_frames_are_still_compared():
+    """One object's first two scored frames are empty. They count for `static`, which answers on them."""
     seeded_masks.sav(0)
-    # The second object's first two scored frames are empty, but `static` answers on them.
-    assert seeded_masks.imported("sa-v").sequences["frames"].tolist() == [6, 4, 6, 4, 4, 3, 6, 4]
-    tables = make.run("static", "data", "sa-v", out="static", debug=True)
-    assert tables.sequences["frames"].tolist() == [6, 6, 6, 4, 4, 3, 4, 4]
+    seeded_masks.imported("sa-v")
+    make.run("static", "data", "sa-v", debug=True)
+    tables = vtbench.report("run")
+    assert tables.sequences["frames"].tolist() == [6, 4, 4, 4, 4, 3, 4, 4] * 2
+    assert tables.losses.query("sequence == 'sav_000001' and object == 1")["frames"].tolist() == [6, 4]
+    assert tables.pairs["sequences"].item() == 3
 
 
 def test_mose2_gives_the_official_figures():

@@ -6,6 +6,7 @@ import time
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -78,22 +79,17 @@ def operations(model: str, size: int) -> Operations:
     runtime.device = "meta"
     with SkipInitialisation():
         modules = build(model, size)
-    with torch.device("meta"), torch.no_grad():
+    with patch.object(Runtime, "on_gpu", new=False), torch.no_grad():
         network = Network(modules, None, runtime)
-        tokens, flags = (size // 16) ** 2, torch.ones(1, dtype=torch.bool)
-        bank = Bank(
-            torch.ones(1, 7, tokens, 64),
-            torch.ones(1, 7, dtype=torch.long),
-            torch.ones(1, 10, 256),
-            torch.ones(1, 10),
-            torch.ones(1, 17),
-        )
-        with FlopCounterMode(display=False) as counter:
-            _, attended, for_memory, *details = network.encode(torch.ones(1, size, size, 3))
-            encoding = counter.get_total_flops()
-            decoded = network.decode(network.attention.finish(attended, bank, padded=False, pooled=False), *details)
-            network.memorise(for_memory, decoded.logits[:, 0], flags, flags)
-            return Operations(encoding=encoding, tracking=counter.get_total_flops() - encoding)
+    with torch.device("meta"), torch.no_grad(), FlopCounterMode(display=False) as counter:
+        flags, rows = torch.ones(1, dtype=torch.bool), torch.ones(1, 7, dtype=torch.long)
+        memories, pointers = torch.ones(1, 7, (size // 16) ** 2, 64), torch.ones(1, 10, 256)
+        bank = Bank(memories, rows, pointers, torch.ones(1, 10), torch.ones(1, 17), torch.ones(1, 17))
+        _, attended, for_memory, *details = network.encode(torch.ones(1, size, size, 3))
+        encoding = counter.get_total_flops()
+        logits, *_ = network.segment(attended, *bank, *details, padded=False, pooled=False)
+        network.memorise(for_memory, logits[:, 0], flags, flags)
+        return Operations(encoding=encoding, tracking=counter.get_total_flops() - encoding)
 
 
 def main(scratch: Path, size: int, wanted: list[str]) -> None:

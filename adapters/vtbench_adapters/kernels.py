@@ -1,12 +1,7 @@
-"""Linear maps and attention, by the fastest route on each device. All routes compute the same function.
+"""Linear maps and attention, by the fastest route on each device. All routes compute the same function."""
 
-On x86 CPUs in float32, matrix products go through oneDNN, which torch ships but uses for `linear` only when
-compiling. It fuses the activation, and unlike torch's default BLAS it uses AVX-512 on AMD processors too.
-"""
-
-import platform
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,29 +11,16 @@ from torch.overrides import TorchFunctionMode
 from vtbench.plugins.runtime import Runtime
 from vtbench.support.errors import TrackerError
 from vtbench.support.machine import reuse_freed_memory
+from vtbench_adapters import onednn, tiles
+from vtbench_adapters.onednn import Activation
 
-Activation = Literal["none", "relu", "gelu"]
-
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
-_TILE_BYTES = 8 * 2**20
-"""Scores are computed in tiles of this size, which stay in the cache between the two products."""
-
-
-def _use_onednn(*tensors: Tensor) -> bool:
-    return (
-        _HAS_ONEDNN
-        and all(t.device.type == "cpu" and t.dtype == torch.float32 for t in tensors)
-        and not torch.is_grad_enabled()
-        and not torch.is_autocast_enabled("cpu")
-        and not torch.compiler.is_compiling()
-    )
+_FEWEST_FOR_TILES = 1024
+"""With fewer keys, a call of oneDNN for each head costs more than its faster products save."""
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, activation: Activation = "none") -> Tensor:
-    if _use_onednn(x, weight):
-        scalars: list[float] = []  # Neither activation has a parameter.
-        approximation = "none" if activation == "gelu" else ""
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, scalars, approximation)
+    if weight.is_mkldnn or onednn.takes(x, weight, weight if bias is None else bias):
+        return onednn.linear(x, weight, bias, activation)
     y = functional.linear(x, weight, bias)
     return y if activation == "none" else getattr(functional, activation)(y)
 
@@ -54,26 +36,19 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = 
     """
     if queries.requires_grad and queries.is_cpu and queries.dtype == torch.bfloat16 and bias is None:
         # Keeping the scores for the backward pass is four times faster than the CPU's fused kernel.
-        tiles = (tile @ keys.mT for tile in (queries * queries.shape[3] ** -0.5).split(512, 2))
-        return torch.cat([functional.dropout(tile.softmax(-1), dropout) @ values for tile in tiles], 2)
-    if not _use_onednn(queries, keys, values) or keys.shape[2] < 1024 or dropout:
-        mask = None if bias is None else bias[:, None, None].to(queries.dtype)
-        width = values.shape[3]
-        if queries.is_cpu and width < keys.shape[3]:  # The CPU's fused kernel takes equal widths only.
-            values = functional.pad(values, (0, keys.shape[3] - width))
-        return functional.scaled_dot_product_attention(queries, keys, values, mask, dropout)[..., :width]
-    rows = max(_TILE_BYTES // (4 * keys.shape[2]) // 128, 1) * 128
-    pack = torch.ops.mkldnn._reorder_linear_weight
-    result = values.new_empty(queries.shape[0], queries.shape[2], queries.shape[1], values.shape[3]).transpose(1, 2)
-    for item in range(queries.shape[0]):
-        for head in range(queries.shape[1]):
-            packed_keys = pack(keys[item, head].contiguous(), rows)
-            packed_values = pack(values[item, head].T.contiguous(), rows)
-            scaled = queries[item, head] * queries.shape[3] ** -0.5
-            for tile, out in zip(scaled.split(rows), result[item, head].split(rows), strict=True):
-                scores = linear(tile, packed_keys, None if bias is None else bias[item])
-                out.copy_(linear(torch.softmax(scores, -1, out=scores), packed_values, None))
-    return result
+        parts = (part @ keys.mT for part in (queries * queries.shape[3] ** -0.5).split(512, 2))
+        return torch.cat([functional.dropout(part.softmax(-1), dropout) @ values for part in parts], 2)
+    if not dropout and onednn.takes(queries, keys, values):
+        if keys.shape[2] >= _FEWEST_FOR_TILES:
+            return tiles.attend(queries, keys, values, bias)
+        if queries.dtype == torch.bfloat16 and bias is None:
+            # Batched products use the processor's bfloat16 instructions. The fused kernel does so only with AMX.
+            return ((queries * queries.shape[3] ** -0.5) @ keys.mT).softmax(-1) @ values
+    mask = None if bias is None else bias[:, None, None].to(queries.dtype)
+    width = values.shape[3]
+    if queries.is_cpu and width < keys.shape[3]:  # The CPU's fused kernel takes equal widths only.
+        values = functional.pad(values, (0, keys.shape[3] - width))
+    return functional.scaled_dot_product_attention(queries, keys, values, mask, dropout)[..., :width]
 
 
 class _Linear(nn.Linear):

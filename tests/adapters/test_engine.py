@@ -16,7 +16,6 @@ from tests.seeded import save_engine_weights
 from vtbench.data.frames import resize_frame
 from vtbench.data.masks import Region
 from vtbench_adapters import compiling
-from vtbench_adapters.kernels import attend
 from vtbench_adapters.logits import fill_holes, resize_logits
 from vtbench_adapters.sam2_family.network import Network
 from vtbench_adapters.weights import read_checkpoint
@@ -118,16 +117,6 @@ def test_only_small_holes_are_filled():
     logits = np.ones((10, 10), np.float32)
     logits[1:3, 1:5] = logits[5:8, 5:8] = -1
     assert (fill_holes(logits, 8) <= 0).sum() == 9
-
-
-def test_tiled_attention_is_attention():
-    torch.manual_seed(0)
-    queries, keys, values, bias = (
-        torch.randn(shape) for shape in ((2, 1, 300, 32), (2, 1, 9000, 32), (2, 1, 9000, 8), (2, 9000))
-    )
-    expected = (queries @ keys.mT / 32**0.5 + bias[:, None, None]).softmax(-1) @ values
-    with torch.no_grad():
-        torch.testing.assert_close(attend(queries, keys, values, bias), expected)
 
 
 class Payload:

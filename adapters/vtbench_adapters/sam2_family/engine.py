@@ -23,9 +23,6 @@ from vtbench_adapters.sam2_family.sharing import Once, Request
 from vtbench_adapters.sam2_family.stages import Decision, Segmentation, Stages
 from vtbench_adapters.sam2_family.tracks import Node, Pathway, PendingAnswer, TrackState
 
-_GPU_BATCH = 8
-"""Steps that a GPU takes at once even for fewer tracks, so that the pathways of one share a batch."""
-
 
 @dataclass(frozen=True)
 class _Branch:
@@ -80,8 +77,7 @@ class Engine:
 
     def advance(self, tracks: list[TrackState], features: list[Features]) -> list[Prediction]:
         """Waits for the device once, for the candidates. The memories are encoded while the host makes the masks."""
-        # On a CPU, larger batches than the runner's gain nothing, and would make rounding depend on what is shared.
-        batch_size = max(len(tracks), _GPU_BATCH) if self.runtime.on_gpu else len(tracks)
+        batch_size = self.stages.batch_size(len(tracks))
         work, queries = list(zip(tracks, features, strict=True)), []
         for track, item in work:
             track.frame += 1

@@ -1,5 +1,6 @@
 """The engine's work on the device: from queries to candidates, and from choices to nodes, each in batches."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -18,9 +19,21 @@ from vtbench_adapters.sam2_family.network import Features, Network
 from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS
 from vtbench_adapters.sam2_family.tracks import Node, Query
 
-_POINTER_BLOCK = 20
-"""Compiled code has fixed shapes, so pointers are padded to a multiple of this, which holds the usual 16 to 19."""
-_PADDING = -1
+_GPU_BATCH = 8
+"""Steps that a GPU takes at once even for fewer tracks, so that the pathways of one share a batch."""
+_POINTER_BLOCK = 32
+"""With fixed shapes, pointers are padded to a multiple of this: their 128 tokens are one tile of a GPU's kernel."""
+
+
+class BankSize(NamedTuple):
+    """How many memories and pointers each track of a batch is padded to."""
+
+    memories: int
+    pointers: int
+
+    @classmethod
+    def holding(cls, memories: int, pointers: int) -> "BankSize":
+        return cls(memories, -(-pointers // _POINTER_BLOCK) * _POINTER_BLOCK)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +62,12 @@ class Decision(NamedTuple):
 class Stages:
     def __init__(self, network: Network, runtime: Runtime) -> None:
         self.network, self.runtime = network, runtime
+        self.fixed_shapes = runtime.on_gpu or runtime.compiled
+        """Whether each new shape would cost a kernel plan or a compilation."""
+        self.bank_sizes: set[BankSize] = set()
+        """Those that the warm-up has prepared."""
+        self.warm: set[Hashable] = set()
+        """What the warm-up has run."""
         stages: list[Stage] = [network.encode, network.segment, network.remember]
         self._encode, self._segment, self._remember = map(compiled, stages) if runtime.compiled else stages
 
@@ -57,6 +76,11 @@ class Stages:
         pooling = model[-1] if model.endswith(("_1", "_2")) else None
         with runtime.placed(), torch.no_grad():
             return cls(Network(load_model(model, image_size, path), pooling, runtime), runtime)
+
+    def batch_size(self, tracks: int) -> int:
+        """The most steps that are taken at once, when this many tracks advance together."""
+        # On a CPU, larger batches than the runner's gain nothing, and would make rounding depend on what is shared.
+        return max(tracks, _GPU_BATCH) if self.runtime.on_gpu else tracks
 
     def encode(self, images: list[Tensor]) -> list[tuple[Tensor, ...]]:
         """For each image, the tensors of `Features`."""
@@ -73,7 +97,7 @@ class Stages:
             bank, padded = self._bank(queries)
             attended = _joined([item.attended for item in features])
             details = map(_joined, zip(*(item.details for item in features), strict=True))
-            outputs.append(self._segment(*bank, attended, *details, padded=padded, pooled=pooled))
+            outputs.append(self._segment(attended, *bank, *details, padded=padded, pooled=pooled))
         logits, predicted_ious, tokens, object_scores = map(_joined, zip(*outputs, strict=True))
         host_logits, host_ious, host_scores = to_host(logits, predicted_ious, object_scores)
         return [
@@ -91,6 +115,8 @@ class Stages:
         present, binarise, marked_empty = self._upload(flags, torch.bool).unbind(1)
         for_memory = _joined([item.for_memory for item in features])
         memories, pointers = self._remember(for_memory, logits, tokens, present, binarise, marked_empty)
+        if len(work) == 1:
+            return [Node(memories[0], pointers[0])]
         # Copies, since a view would keep the whole batch alive.
         return [Node(memory.clone(), pointer.clone()) for memory, pointer in zip(memories, pointers, strict=True)]
 
@@ -102,35 +128,48 @@ class Stages:
     def _upload(self, rows: list[Any], dtype: torch.dtype) -> Tensor:
         return self.runtime.upload(torch.tensor(rows, dtype=dtype))
 
+    def _bank_size(self, queries: tuple[Query, ...]) -> BankSize:
+        memories = max(len(query.memories) for query in queries)
+        pointers = max(1, *(len(query.pointers) for query in queries))
+        if not self.fixed_shapes:
+            return BankSize(memories, pointers)
+        large_enough = [size for size in self.bank_sizes if size.memories >= memories and size.pointers >= pointers]
+        return min(large_enough, default=BankSize.holding(max(memories, MEMORY_SLOTS), pointers))
+
     def _bank(self, queries: tuple[Query, ...]) -> tuple[Bank, bool]:
-        """The queries' memories and pointers, and whether there is padding among them."""
-        counts = {(len(query.memories), len(query.pointers)) for query in queries}
-        slots, reach = (max(column) for column in zip(*counts, strict=True))
-        reach = max(reach, 1)
-        if self.runtime.compiled:
-            slots, reach = max(slots, MEMORY_SLOTS), -(-reach // _POINTER_BLOCK) * _POINTER_BLOCK
-        memories, rows, pointers, distances, weights = [], [], [], [], []
+        """The queries' memories and pointers, and whether there may be padding among them."""
+        slots, reach = size = self._bank_size(queries)
+        memories, rows, pointers, numbers = [], [], [], []
         for query in queries:
-            filler = query.memories[0]
-            memories += [node.memory for node in _padded(query.memories, slots, filler)]
-            pointers += [node.pointer for node in _padded(query.pointers, reach, filler)]
-            rows.append(_padded(query.rows, slots, _PADDING))
-            distances.append(_padded(query.distances, reach, _PADDING))
-            weights.append(_padded(query.memory_weights, slots, 1) + _padded(query.pointer_weights, reach, 1))
+            memories += [node.memory for node in _padded(query.memories, slots)]
+            pointers += [node.pointer for node in _padded(query.pointers or query.memories[:1], reach)]
+            rows.append(_padded(query.rows, slots))
+            distances = _padded(query.distances or (0,), reach)
+            weights = _padded(query.memory_weights, slots) + _padded(query.pointer_weights or (0,), reach)
+            counts = _counts(query.memories, slots) + _counts(query.pointers, reach)
+            numbers.append(distances + weights + counts)
         with torch.autocast("cpu", enabled=False):  # In float16, it refuses to stack the bfloat16 memories.
             stacked = torch.stack(memories)
+        uploaded = self._upload(numbers, torch.float32)
+        all_distances, all_weights, all_counts = uploaded.split([reach, slots + reach, slots + reach], 1)
         bank = Bank(
             memories=stacked.unflatten(0, (len(queries), slots)),
             rows=self._upload(rows, torch.long),
             pointers=torch.stack(pointers).unflatten(0, (len(queries), reach)),
-            distances=self._upload(distances, torch.float32),
-            weights=self._upload(weights, torch.float32),
+            distances=all_distances,
+            weights=all_weights,
+            counts=all_counts,
         )
-        return bank, self.runtime.compiled or counts != {(slots, reach)}
+        return bank, self.fixed_shapes or any((len(query.memories), len(query.pointers)) != size for query in queries)
 
 
-def _padded(items: tuple[Any, ...], length: int, filler: Any) -> list[Any]:
-    return [*items, *[filler] * (length - len(items))]
+def _padded(items: tuple[Any, ...], length: int) -> list[Any]:
+    """With repeats of the first."""
+    return [*items, *[items[0]] * (length - len(items))]
+
+
+def _counts(items: tuple[Any, ...], length: int) -> list[int]:
+    return [1] * len(items) + [0] * (length - len(items))
 
 
 def _joined(tensors: Any) -> Tensor:

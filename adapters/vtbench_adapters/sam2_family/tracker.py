@@ -100,6 +100,11 @@ class EngineTracker(StagedTracker):
     def batch_key(self) -> Hashable:
         return id(self.engine)
 
+    def warm_up_shapes(self, frames: int, tracks: int) -> None:
+        from vtbench_adapters.sam2_family.warming import warm_up
+
+        warm_up(self, frames, tracks)
+
     def prepare(self, frame: np.ndarray) -> Any:
         return self._resizer.prepare(frame, self._square), frame.shape[:2]
 

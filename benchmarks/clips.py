@@ -1,5 +1,6 @@
 """Generated clips on disk, in a layout that vtbench and the stock predictors both read."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-KINDS = {"480p JPEG": ((480, 854), ".jpg"), "1080p PNG": ((1080, 1920), ".png")}
+KINDS = {"480p JPEG": ((480, 854), ".jpg"), "1080p JPEG": ((1080, 1920), ".jpg"), "1080p PNG": ((1080, 1920), ".png")}
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,10 @@ class Clip:
     def write(self, parent: Path) -> Path:
         """A folder with `frames` and `masks`, and in `stock` the same bytes under `.jpg` names."""
         (height, width), suffix = KINDS[self.kind]
-        folder = parent / f"{height}p-{self.objects}-{self.frames}"
+        folder = parent / f"{height}p-{suffix[1:]}-{self.objects}-{self.frames}"
         if folder.exists():
             return folder
-        for name in ("clip/frames", "clip/masks", "stock"):
-            (folder / name).mkdir(parents=True)
+        _new_folder(folder)
         random = np.random.default_rng(0)
         scene = cv2.resize(
             random.integers(70, 170, (27, 48, 3), np.uint8), (width, height), interpolation=cv2.INTER_CUBIC
@@ -54,3 +54,19 @@ class Clip:
             list(pool.map(write_frame, range(self.frames)))
         Image.fromarray(self.labels(0)).save(folder / "clip/masks/00000.png")
         return folder
+
+
+def copy_clip(frames: Path, first_mask: Path, count: int, parent: Path) -> Path:
+    """The first `count` JPEG files of a real clip and its first frame's labels, laid out as by `Clip.write`."""
+    folder = _new_folder(parent / f"copy-{count}")
+    for frame, path in enumerate(sorted(frames.glob("*.jpg"))[:count]):
+        for place in ("clip/frames", "stock"):
+            shutil.copy(path, folder / place / f"{frame:05d}.jpg")
+    shutil.copy(first_mask, folder / "clip/masks/00000.png")
+    return folder
+
+
+def _new_folder(folder: Path) -> Path:
+    for name in ("clip/frames", "clip/masks", "stock"):
+        (folder / name).mkdir(parents=True)
+    return folder

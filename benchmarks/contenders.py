@@ -21,11 +21,20 @@ from vtbench.support.machine import peak_host_bytes
 
 WARM_UP_FRAMES = 20
 
+Masks = list[list[bytes | None]]
+"""Run-length codes, by frame and object."""
+
+
+def mean_iou(first: Masks, second: Masks, size: tuple[int, int]) -> float:
+    """After the prompt frame."""
+    pairs = [pair for a, b in zip(first[1:], second[1:], strict=True) for pair in zip(a, b, strict=True)]
+    return float(np.mean([Region.decode(a, size).iou(Region.decode(b, size)) for a, b in pairs]))
+
 
 @dataclass(frozen=True)
 class Task:
     contender: str
-    """`vtbench`, `stock`, `stock-vos` or `transformers`."""
+    """`vtbench`, `stock`, `stock-vos`, `transformers`, or `efficienttam` for its authors' package."""
     trackers: tuple[str, ...]
     """As vtbench names them. The others take the weights and the size of the first."""
     folder: Path
@@ -44,8 +53,8 @@ class Result:
     end: float
     loading: float
     """The seconds spent on reading frames that the gaps in `done` may not show."""
-    masks: list[list[bytes | None]]
-    """By frame and object, of the first tracker."""
+    masks: Masks
+    """Of the first tracker."""
     size: tuple[int, int]
     memories: int | None = None
     """The fewest that a track attended to on the last frame."""
@@ -59,8 +68,7 @@ class Result:
 
     def agreement(self, other: "Result") -> float:
         """The mean mask IoU after the prompt frame."""
-        pairs = [pair for a, b in zip(self.masks[1:], other.masks[1:], strict=True) for pair in zip(a, b, strict=True)]
-        return float(np.mean([Region.decode(a, self.size).iou(Region.decode(b, self.size)) for a, b in pairs]))
+        return mean_iou(self.masks, other.masks, self.size)
 
 
 Clock = Callable[[], float]
@@ -76,11 +84,20 @@ def measure(*tasks: Task) -> list[Result]:
     return [Result(**values) for values in pickle.loads(tasks[0].folder.joinpath("result").read_bytes())]
 
 
+def stored_masks(run: Path, tracker: str) -> tuple[Any, Masks]:
+    """The one record of a tracker in a run folder, and its masks."""
+    from vtbench.store.results import read_results
+
+    name = tracker.partition(":")[0]
+    results = next(item for item in read_results([run]) if item.manifest.settings.adapter == name)
+    record = results.with_masks(next(iter(results.records)))
+    return record, [list(codes) for codes in zip(*(track.masks for track in record.tracks), strict=True)]
+
+
 def _vtbench(task: Task, clock: Clock) -> Result:
     import vtbench
     from vtbench.running.drafts import Draft
     from vtbench.running.worker import Worker
-    from vtbench.store.results import read_results
     from vtbench_adapters.sam2_family.tracks import Pathway
 
     ready, ticks, memories = [], [], []
@@ -111,10 +128,7 @@ def _vtbench(task: Task, clock: Clock) -> Result:
     end = clock()
     if len(failed):
         raise RuntimeError(failed["cause"][0])
-    name = task.trackers[0].partition(":")[0]
-    results = next(item for item in read_results([out]) if item.manifest.settings.adapter == name)
-    record, count = results.with_masks(next(iter(results.records))), len(task.trackers)
-    masks = [list(codes) for codes in zip(*(track.masks for track in record.tracks), strict=True)]
+    (record, masks), count = stored_masks(out, task.trackers[0]), len(task.trackers)
     loading = sum(float(track.decode_seconds.sum()) for track in record.tracks) + end - ticks[-1]
     assert record.info.size
     fewest = min(memories[-count * len(record.tracks) :])
@@ -156,6 +170,13 @@ def _tracker(task: Task) -> Any:
 _predictors: dict[tuple[str, ...], Any] = {}
 
 
+def _efficienttam_predictor(task: Task, tracker: Any) -> Any:
+    from efficient_track_anything.build_efficienttam import build_efficienttam_video_predictor
+
+    configuration = f"configs/efficienttam/efficienttam_{tracker.options.model}.yaml"
+    return build_efficienttam_video_predictor(configuration, tracker.weights()[0], task.device)
+
+
 def _predictor(task: Task, tracker: Any) -> Any:
     from sam2.build_sam import build_sam2_video_predictor
     from sam2.sam2_video_predictor import SAM2VideoPredictor
@@ -180,8 +201,6 @@ def _predictor(task: Task, tracker: Any) -> Any:
 
 
 def _stock(task: Task, clock: Clock) -> Result:
-    from sam2.utils.misc import load_video_frames
-
     tracker, (prompts, _), loaded = _tracker(task), _prompts(task), []
 
     def timed_loading(**options: Any) -> Any:
@@ -196,12 +215,15 @@ def _stock(task: Task, clock: Clock) -> Result:
         return state
 
     cold = task.trackers not in _predictors
-    predictor = _predictors[task.trackers] = _predictor(task, tracker) if cold else _predictors[task.trackers]
+    build = _efficienttam_predictor if task.contender == "efficienttam" else _predictor
+    predictor = _predictors[task.trackers] = build(task, tracker) if cold else _predictors[task.trackers]
+    module = sys.modules[type(predictor).__module__]
+    load_video_frames = module.load_video_frames
     with tracker.runtime.inference():
         for _ in range(2 if cold and tracker.runtime.on_gpu else 0):  # Compiled graphs are recorded on a second pass.
             list(predictor.propagate_in_video(begin(), max_frame_num_to_track=WARM_UP_FRAMES))
         ready = clock()
-        with patch("sam2.sam2_video_predictor.load_video_frames", timed_loading):
+        with patch.object(module, "load_video_frames", timed_loading):
             state = begin(**task.options)
         frames = (logits for _, _, logits in predictor.propagate_in_video(state))
         return _store(task, ready, loaded[0] - ready, frames, clock)
@@ -226,15 +248,17 @@ def _transformers(task: Task, clock: Clock) -> Result:
         return _store(task, ready, loading, frames, clock)
 
 
+def contend(task: Task, clock: Clock) -> Result:
+    """Run one task in this process. The first call of `clock` is the moment at which the contender is ready."""
+    contender = {"vtbench": _vtbench, "transformers": _transformers}.get(task.contender, _stock)
+    result = contender(task, clock)
+    return replace(result, peak_host_bytes=peak_host_bytes(), peak_gpu_bytes=Runtime(task.device).peak_gpu_bytes())
+
+
 def main(folder: Path) -> None:
     warnings.simplefilter("ignore")
     tasks, launched = pickle.loads((folder / "task").read_bytes())
-    results = []
-    for task in (Task(**values) for values in tasks):
-        contender = {"vtbench": _vtbench, "transformers": _transformers}.get(task.contender, _stock)
-        result = contender(task, lambda: time.time() - launched)
-        peaks = {"peak_host_bytes": peak_host_bytes(), "peak_gpu_bytes": Runtime(task.device).peak_gpu_bytes()}
-        results.append(vars(replace(result, **peaks)))
+    results = [vars(contend(Task(**values), lambda: time.time() - launched)) for values in tasks]
     (folder / "result").write_bytes(pickle.dumps(results))
 
 

@@ -145,12 +145,6 @@ def frames_of_lines(sequence: Sequence, lines: int, path: Path) -> np.ndarray:
     raise InputError(mismatch)
 
 
-def rows_for_lines(track: Track, sequence: Sequence, lines: int, path: Path) -> np.ndarray:
-    """The frames that a file with a line for each frame answers. The track's later frames become not given."""
-    track.given[:] = np.isin(track.frames, frames_of_lines(sequence, lines, path))
-    return track.frames[track.given]
-
-
 def stored(results: TrackerResults, *, repeats: bool = False) -> Iterator[Record]:
     """With their masks, one at a time, and with each object's first track only.
 

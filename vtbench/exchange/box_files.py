@@ -23,8 +23,13 @@ from vtbench.support.errors import InputError
 MISS = "0,0,0,0"
 
 
-class LineReader(ResultReader):
-    """Finds `<sequence>`, `<sequence>_001` or, for one of several objects, `<sequence>_<object>`."""
+class BoxReader(ResultReader):
+    """Finds `<sequence>` or, for one of several objects, `<sequence>_<object>`.
+
+    With `_001`, `_002` and so on after that name, the files are repeats, which become a track each.
+    """
+
+    suffixes = (".txt", ".csv", ".json")
 
     def _own(self, subset: str, sequence: str, name: str) -> Path | None:
         """The file `name`, unless that is the name of another sequence, as `clip_1` may be beside `clip`."""
@@ -38,22 +43,16 @@ class LineReader(ResultReader):
         ends = ("", *(f"_{number}" for number in range(1, 10)))
         return any(self._file(subset, name, name + end) for end in ends)
 
-    def files(self, sequence: Sequence, tracks: list[Track]) -> list[tuple[Track, Path]]:
+    def _files(self, sequence: Sequence, tracks: list[Track]) -> list[tuple[Track, Path]]:
         """Tracks without a file become not given."""
         found = [(t, self._file(sequence.subset, sequence.name, object_name(sequence.name, t, tracks))) for t in tracks]
         for track, path in found:
             track.given[:] = path is not None
         return [(track, path) for track, path in found if path]
 
-
-class BoxReader(LineReader):
-    """`<sequence>_001`, `<sequence>_002` and so on are repeats, which become a track each."""
-
-    suffixes = (".txt", ".csv", ".json")
-
     def fill(self, sequence: Sequence, tracks: list[Track]) -> Size | None:
         size, targets = size_of(sequence), {target.id: target for target in sequence.targets}
-        for track, path in self.files(sequence, tracks):
+        for track, path in self._files(sequence, tracks):
             _fill(track, sequence, path, size)
             for repeat, later in enumerate(self._later_repeats(sequence.name, path), 1):
                 tracks.append(Track.blank(sequence, targets[track.object], repeat=repeat))

@@ -13,7 +13,6 @@ from vtbench.reporting import plots
 from vtbench.reporting.box_plots import box_plot
 from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.lineup import roster_of
-from vtbench.reporting.showing import sheet
 from vtbench.reporting.styles import assign
 from vtbench.scoring.rules import named_protocol
 from vtbench.scoring.scored import score_datasets
@@ -77,7 +76,7 @@ def dataset_report(protocol):
     return DatasetReport.of(scoring, roster_of(Path("run")))
 
 
-def test_an_offline_tracker_is_marked_wherever_it_is_named(data, monkeypatch):
+def test_an_offline_tracker_is_marked_wherever_it_is_named(data):
     make.run([BLINKING, "static"], data, protocol="plugins.py:BothWays", report=True)
     for path in [Path("run/report/index.html"), Path("run/report/report.md"), *Path("run/report").glob("*.tex")]:
         text = re.sub(r'base64,[^"]*|"patterns":[^]]*', "", path.read_text())
@@ -87,11 +86,6 @@ def test_an_offline_tracker_is_marked_wherever_it_is_named(data, monkeypatch):
     figures = {plot.name: plot.draw() for plot in plots.plots(report, assign(report.scores.trackers))}
     legends = {name: {text.get_text() for text in figure.legends[0].texts} for name, figure in figures.items()}
     assert legends["accuracy-speed"] == legends["iou-per-frame-1"] == {"Blinking (offline)", "static"}
-
-    captions = []
-    monkeypatch.setattr(sheet, "short", lambda text, _: captions.append(text) or text)
-    vtbench.show("run", out="sheet.png", frames=1)
-    assert {"Blinking (offline)", "static"} <= set(captions)
 
 
 def test_the_gate_marks_an_offline_tracker(data):

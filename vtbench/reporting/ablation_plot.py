@@ -8,7 +8,19 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from vtbench.reporting.dataset_report import DatasetReport
-from vtbench.reporting.figures import COLUMN, MOST_LINES, WIDTH, Entries, Plot, fitted, legend, line, panels, short
+from vtbench.reporting.figures import (
+    COLUMN,
+    MOST_LINES,
+    WIDTH,
+    Entries,
+    Plot,
+    fitted,
+    legend,
+    line,
+    panels,
+    short,
+    wrapped,
+)
 from vtbench.reporting.main_table import means
 from vtbench.reporting.names import Entrant, value_order
 from vtbench.reporting.report import Report
@@ -20,7 +32,7 @@ _PANEL_HEIGHT = 1.6
 _MOST_ACROSS = 4
 _MOST_PANELS = 16
 """These fill a page."""
-_TICK_CHARACTERS_AN_INCH = 11
+_TICK_CHARACTERS_AN_INCH, _TITLE_CHARACTERS_AN_INCH = 11, 13
 _BASELINE = {"color": "#555555", "linestyle": (0, (4, 2)), "linewidth": 0.9}
 
 
@@ -75,7 +87,9 @@ def _draw(reports: list[DatasetReport], roster: Roster) -> Figure:
     looks = {name: line(style_at(place)) for place, name in enumerate(names)}
     for axes, (key, report) in zip(all_axes, cases, strict=True):
         _draw_panel(axes, report, roster, lines[key], looks, width / across)
-        axes.set(title=short(report.title, int(13 * width / across)), xlabel=key, ylabel=report.scores.metric.title)
+        axes.set(xlabel=key, ylabel=report.scores.metric.title)
+        if len(reports) > 1:
+            axes.set_title(wrapped(report.title, int(_TITLE_CHARACTERS_AN_INCH * width / across)))
     entries: Entries = list(looks.items())
     if 1 < len(entries) <= 2 * MOST_LINES:
         legend(figure, entries)

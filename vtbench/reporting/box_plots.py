@@ -20,15 +20,15 @@ _FEWEST_FOR_A_BOX = 5
 """Quartiles of fewer sequences say less than their dots."""
 _MOST_SUBSETS = 6
 """More panels have no room side by side."""
-_MOST_TRACKERS = 40
-"""These fill a page's height."""
+_TALLEST_ROWS = 6.2
+"""In inches, for all rows together. With its labels and a caption, the plot then fits a page."""
 _MOST_VECTOR_DOTS = 3000
 """More are stored in the PDF as a picture, which keeps it small and quick to open."""
-_ROW = 0.19
-"""In inches, for each line of a tracker's name."""
+_ROW, _FURTHER_LINE = 0.19, 0.09
+"""In inches: a row, and what each further line of a name adds."""
 _HALF_BOX = 0.3
 """Of a row."""
-_NAME_CHARACTERS = 24
+_NAME_CHARACTERS = 28
 _EXPLANATION = "The box spans the quartiles, its bar is the median, and the diamond is the mean."
 
 
@@ -40,8 +40,9 @@ def box_plots(scores: Scores, styles: Styles) -> list[Plot]:
     subsets = list(sequences.unique("subset"))
     if not 1 < len(subsets) <= _MOST_SUBSETS or len(sequences) < _FEWEST_FOR_A_BOX * len(subsets):
         subsets = []
-    count = len(scores.trackers)
-    note = f" Of {count} trackers, the {_MOST_TRACKERS} best." if count > _MOST_TRACKERS else ""
+    shown, _ = _rows(scores)
+    count = sum(len(scores.of(tracker)) > 0 for tracker in scores.trackers)
+    note = f" Of {count} trackers, the {len(shown)} best." if count > len(shown) else ""
     return [
         Plot(
             f"boxes-{metric.name}",
@@ -54,13 +55,18 @@ def box_plots(scores: Scores, styles: Styles) -> list[Plot]:
     ]
 
 
+def _rows(scores: Scores) -> tuple[dict[str, str], float]:
+    """The trackers that have room, with their names, and the height of a row in inches."""
+    names = {t: wrapped(scores.shown(t), _NAME_CHARACTERS) for t in scores.trackers if len(scores.of(t))}
+    height = _ROW + _FURTHER_LINE * max(name.count("\n") for name in names.values())
+    best = by_interest(scores)[: int(_TALLEST_ROWS / height)]
+    return {tracker: name for tracker, name in names.items() if tracker in best}, height
+
+
 def box_plot(scores: Scores, metric: Metric, styles: Styles, subsets: list[str]) -> Figure:
     """One panel of all sequences, and beside it one for each of the `subsets`."""
-    best = by_interest(scores)[:_MOST_TRACKERS]
-    trackers = [tracker for tracker in scores.trackers if tracker in best and len(scores.of(tracker))]
-    names = [wrapped(scores.shown(tracker), _NAME_CHARACTERS) for tracker in trackers]
-    lines = max(name.count("\n") for name in names)
-    height = (0.9 if subsets else 0.55) + _ROW * (1 + 0.6 * lines) * len(trackers)
+    trackers, row_height = _rows(scores)
+    height = (0.9 if subsets else 0.55) + row_height * len(trackers)
     figure = Figure((WIDTH if subsets else COLUMN, height), layout="constrained")
     all_axes = figure.subplots(1, 1 + len(subsets), sharex=True, sharey=True, squeeze=False)[0]
     samples = [scores.of(tracker).dropna(subset=metric.name) for tracker in trackers]
@@ -74,7 +80,7 @@ def box_plot(scores: Scores, metric: Metric, styles: Styles, subsets: list[str])
         axes.grid(False, axis="y")
         axes.tick_params(axis="y", length=0)
     first = all_axes[0]
-    first.set_yticks(range(len(trackers)), names)
+    first.set_yticks(range(len(trackers)), list(trackers.values()))
     first.set(xlim=fitted(pd.concat(samples)[metric.name]), ylim=(len(trackers) - 0.5, -0.5))
     if subsets:
         figure.supxlabel(metric.title, size="medium")

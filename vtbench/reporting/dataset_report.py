@@ -85,6 +85,11 @@ class DatasetReport:
         return dataset_title(self.scores.dataset) + self.run_tag
 
     @property
+    def prompts(self) -> dict[str, str]:
+        """The kind of prompt, by tracker. Imported results do not say."""
+        return _prompts(self.scoring) if self.scoring else {}
+
+    @property
     def is_unlabelled(self) -> bool:
         """Whether something was tracked, but nothing has a label to be scored against."""
         return self.scores.rows.empty and self.scores.unscorable > 0
@@ -204,6 +209,10 @@ def _notes_on_age(results: TrackerResults, label: str) -> Iterator[str]:
         yield f"{label} was run with other defaults than today's. Today it would be called {today}."
 
 
+def _prompts(scoring: Scoring) -> dict[str, str]:
+    return {r.label: r.manifest.settings.prompt for r in scoring.results if r.manifest.settings.prompt}
+
+
 def _notes(scoring: Scoring) -> list[str]:
     """What a reader must know to interpret the scores."""
     scores = scoring.scores
@@ -236,7 +245,7 @@ def _notes(scoring: Scoring) -> list[str]:
     empty = sum(np.count_nonzero(s.track.annotated & ~boxes.present(s.track.truth)) for s in tracks)
     if empty and scoring.protocol.absent == "dropped":
         notes.append(f"{empty} annotated frames without the object are left out.")
-    prompts = {r.label: r.manifest.settings.prompt for r in scoring.results if r.manifest.settings.prompt}
+    prompts = _prompts(scoring)
     if len(set(prompts.values())) > 1:
         listed = "; ".join(f"{scores.shown(label)}: {prompt}" for label, prompt in prompts.items())
         notes.append(f"The prompts differ: {listed}.")

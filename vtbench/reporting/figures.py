@@ -46,7 +46,7 @@ LOOK: Any = {
 }
 MOST_LINES = 10
 """As many as there are colours."""
-CHARACTERS_AN_INCH = 16
+CHARACTERS_AN_INCH = 18
 HANDLE_CHARACTERS = 8
 """What a legend's sample line takes, with its gaps."""
 _LEGEND_LINE = 0.135

@@ -138,21 +138,14 @@ def choose(results: list[TrackerResults], given: Lineup, stored: Lineup) -> Choi
     names |= _broad_first({name: by_own_name.some([pattern]) for name, pattern in given.name.items()})
     unmatched = [pattern for name, pattern in kept_names.items() if not names[name]]
 
-    everyone = Choice(all_labels, names).roster(results)
-    choices = tracker_choices(results, aliases=everyone.names)
+    choices = tracker_choices(results, aliases=Choice(all_labels, names).roster(results).names)
 
     def meant(patterns: list[str]) -> list[str]:
-        """A name that the user has given to a whole sweep stands for all its variants."""
-        found = []
-        for pattern in patterns:
-            called = [label for label in all_labels if everyone.titles.get(label) == pattern]
-            found += called or choices.matching(pattern)
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(label for pattern in patterns for label in choices.matching(pattern)))
 
     remarks = []
     if given.tracker:
-        choices.some([pattern for pattern in given.tracker if not meant([pattern])])  # Refuses those.
-        labels = meant(given.tracker)
+        labels = choices.some(given.tracker)
     else:
         unmatched += [pattern for pattern in stored.tracker if not meant([pattern])]
         labels = meant(stored.tracker) or list(dict.fromkeys(meant(stored.order) + all_labels))

@@ -89,6 +89,10 @@ def _coverage_notes(reports: list[DatasetReport]) -> list[str]:
     notes = [f"{'; '.join(parts)}."]
     if any(report.scores.common is not report.scores for report in reports):
         notes.append("Only the sequences that all of a dataset's trackers have are counted.")
+    overall = [report.scores.metric.title for report in reports if report.scores.is_overall(report.scores.metric)]
+    notes += [f"{title} is no mean over sequences, so it is not tested." for title in dict.fromkeys(overall)]
+    if mixed := [report.title for report in reports if len(set(report.prompts.values())) > 1]:
+        notes.append(f"The trackers' prompts differ on {', '.join(mixed)}.")
     stale = [r.title for r in reports if r.scoring and any(item.folder.why_stale() for item in r.scoring.results)]
     if stale:
         notes.append(f"Some results on {', '.join(stale)} are stale.")

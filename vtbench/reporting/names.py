@@ -34,8 +34,9 @@ _DATASET_TITLES = {
 
 def dataset_title(label: str) -> str:
     """As a paper would write it: `LaSOT (split=train)` for `lasot:split=train`."""
-    titled = re.sub(r"^[\w-]+", lambda name: _DATASET_TITLES.get(name[0], name[0]), label)
-    return re.sub(r":(\S+)", lambda options: f" ({options[1].replace(',', ', ')})", titled, count=1)
+    name, options, rest = re.split(r"(:\S+|(?= )|$)", label, maxsplit=1)
+    spelled = f" ({options[1:].replace(',', ', ')})" if options else ""
+    return _DATASET_TITLES.get(name, name) + spelled + rest
 
 
 @dataclass(frozen=True)

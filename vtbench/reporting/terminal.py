@@ -79,7 +79,8 @@ def _brief(scores: Scores, *, with_tests: bool) -> Display:
         row = [scores.shown(tracker), *cells]
         row[_MEAN] = replace(cells[_MEAN - 1], mark=found.get(tracker, ""))
         rows.append(row)
-    head = ["tracker", "min", "max", f"mean {heading(first)}", "median"]
+    kind = "overall" if scores.is_overall(first) else "mean"
+    head = ["tracker", "min", "max", f"{kind} {heading(first)}", "median"]
     if not all(scores.coverage(tracker)["complete"] for tracker in scores.trackers):
         head.append("sequences")
         rows = [[*row, displays.coverage_text(scores, t)] for t, row in zip(scores.trackers, rows, strict=True)]

@@ -33,7 +33,7 @@ _EXPLANATION = "The box spans the quartiles, its bar is the median, and the diam
 
 
 def box_plots(scores: Scores, styles: Styles) -> list[Plot]:
-    """Of the first metric. The FMOX paper's are by subset, of IoU and Dice, so those are drawn where subsets are."""
+    """Of the first metric and, as in the FMOX paper, of IoU and Dice where a protocol has both."""
     sequences = scores.sequences.index.droplevel(0).unique()
     if len(sequences) < _FEWEST_SEQUENCES:
         return []
@@ -43,6 +43,8 @@ def box_plots(scores: Scores, styles: Styles) -> list[Plot]:
     shown, _ = _rows(scores)
     count = sum(len(scores.of(tracker)) > 0 for tracker in scores.trackers)
     note = f" Of {count} trackers, the {len(shown)} best." if count > len(shown) else ""
+    overlaps = [metric for metric in scores.protocol.metrics if metric.name in ("iou", "dice")]
+    metrics = dict.fromkeys([scores.metric, *overlaps]) if len(overlaps) == 2 else [scores.metric]
     return [
         Plot(
             f"boxes-{metric.name}",
@@ -50,8 +52,8 @@ def box_plots(scores: Scores, styles: Styles) -> list[Plot]:
             partial(box_plot, scores, metric, styles, subsets),
             on_page=metric == scores.metric,
         )
-        for metric in scores.protocol.metrics
-        if (metric == scores.metric or metric.name in ("iou", "dice")) and scores.sequences[metric.name].notna().any()
+        for metric in metrics
+        if scores.sequences[metric.name].notna().any()
     ]
 
 

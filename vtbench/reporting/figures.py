@@ -10,6 +10,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -42,8 +43,14 @@ LOOK: Any = {
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
     "lines.markersize": 4,
-    "pdf.fonttype": 42,
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "path.simplify_threshold": 0.3,  # In pixels. Less than one does not show.
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
 }
+_DPI = 150
+_PNG_COMPRESSION = 3
+"""Of 9. The default of 6 takes longer, for files that are hardly smaller."""
 MOST_LINES = 10
 """As many as there are colours."""
 CHARACTERS_AN_INCH = 18
@@ -68,15 +75,21 @@ class Plot:
 
 def save(draw: Callable[[], Figure], stem: Path) -> list[Path]:
     """Write the figure as PNG and PDF."""
-    paths = [stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "pdf")]
+    png, pdf = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "pdf"))
     with matplotlib.rc_context(LOOK), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = draw()
-        for path in paths:
-            with atomic(path) as scratch:
-                figure.savefig(scratch, dpi=150, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
-            figure.set_layout_engine("none")  # The first layout serves the second file too.
-    return paths
+        # Laid out here, once. With a layout engine, `savefig` would draw the whole figure twice for each file.
+        canvas = FigureCanvasAgg(figure)
+        figure.set_dpi(_DPI)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        with atomic(png) as scratch:
+            canvas.print_png(scratch, pil_kwargs={"compress_level": _PNG_COMPRESSION})
+        with atomic(pdf) as scratch:
+            figure.savefig(scratch, dpi=_DPI, metadata={"CreationDate": None})
+    return [png, pdf]
 
 
 def panels(

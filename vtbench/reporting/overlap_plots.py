@@ -13,6 +13,8 @@ from vtbench.reporting.styles import Styles
 from vtbench.scoring.scores import Scores
 
 _PANELS_A_PAGE = 36
+_POINTS_A_NARROW_PANEL = 150
+"""Such a panel is about 200 pixels wide."""
 _MAX_PANELS = 360
 """A page takes a fifth of a second, and nobody leafs through a hundred. LaSOT's 280 test sequences fit."""
 
@@ -28,6 +30,14 @@ def overlap_pages(scores: Scores, series: list[Series], styles: Styles) -> list[
         draw = partial(overlap_grid, scores, series[first : first + _PANELS_A_PAGE], styles)
         pages.append(Plot(f"iou-per-frame-{page}", caption, draw, on_page=False))
     return pages
+
+
+def _halved(points: np.ndarray) -> np.ndarray:
+    """The means of neighbouring points, if there are more than a narrow panel can show. The shape is (points, 2)."""
+    if len(points) <= _POINTS_A_NARROW_PANEL:
+        return points
+    starts = np.arange(0, len(points), 2)
+    return np.add.reduceat(points, starts) / np.diff(starts, append=len(points))[:, None]
 
 
 def overlap_grid(scores: Scores, series: list[Series], styles: Styles) -> Figure:
@@ -52,7 +62,8 @@ def overlap_grid(scores: Scores, series: list[Series], styles: Styles) -> Figure
         last = item.last
         for tracker, (frames, overlaps) in item.lines.items():
             if tracker in lines:
-                lines[tracker].append(corner + size * np.stack([frames / last, overlaps], 1))
+                points = np.stack([frames / last, overlaps], 1)
+                lines[tracker].append(corner + size * (_halved(points) if across > 2 else points))
         axes.text(x, y + height + 0.04 / row_height, short(item.title, 80 // across), size=7)
         axes.text(x + width, y - 0.02, str(last), size=6, ha="right", va="top")
         if index % across == 0:

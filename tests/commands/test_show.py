@@ -13,7 +13,7 @@ from tests import make
 from tests.datasets.test_users_files import video
 from vtbench.io.frame_numbers import frame_index
 from vtbench.reporting.showing import sheet
-from vtbench.reporting.showing.scene import Key, Panel, Shot
+from vtbench.reporting.showing.scene import Key, Panel
 
 BLIND = """\
 import vtbench
@@ -70,12 +70,8 @@ def test_a_true_mask_is_drawn_by_its_own_outline(figures):
     width=st.sampled_from([2, 3.15, 6.45]),
 )
 def test_the_panels_stay_within_the_figure(names, frames, size, width):
-    class Scene:
-        def legend(self):
-            return [Key(name, "red") for name in names]
-
-    shot = Shot(0, "0", np.broadcast_to(0, size), None)
-    layout = sheet._layout(Scene(), [Panel(name, []) for name in names], frames, shot, width, tallest=7)
+    panels, legend = [Panel(name, []) for name in names], [Key(name, "red") for name in names]
+    layout = sheet._layout(panels, legend, frames, size, width, tallest=7)
     last = layout.place(len(names) - 1, layout.columns - 1)
     assert layout.margin - 1e-9 <= layout.place(0, 0).left
     assert last.left + last.width <= width

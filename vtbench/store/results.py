@@ -83,12 +83,15 @@ class TrackerResults:
         """The sequences that have results, but are no longer in the dataset."""
         return [key for key in self._stored if not self._is_listed(key)]
 
-    def stored_keys(self) -> list[str]:
-        """The sequences that have a file, found without opening any. Format version 1 has no full list of them."""
-        if self.manifest.format_version == 1:
-            return list(self.records)
-        files = {path.name for path in self.folder.files()}
-        return [key for key in self.manifest.sequences if self.folder.file(key).name in files]
+    def stored_keys(self, glob: str | None = None) -> list[str]:
+        """The sequences that have a file, and that match `glob` if it is given. No file is opened if it need not be."""
+        listed_keys = self.records if self.manifest.format_version == 1 else self.manifest.sequences
+        keys = []
+        for key in listed_keys:
+            subset, _, name = key.partition("/")
+            if (glob is None or matches(subset, name, [glob])) and self.folder.file(key).exists():
+                keys.append(key)
+        return keys
 
     def scores(self, key: str) -> bool:
         """Whether `records` has the sequence, found without reading the others."""
@@ -157,11 +160,7 @@ def on_one_dataset(found: list[TrackerResults], dataset: str | None, sequence: s
     choices = dataset_choices(found)
     fitting = choices.some([dataset] if dataset else [], narrow=True)
     if len(fitting) > 1 and sequence:
-        having = {
-            results.manifest.dataset
-            for results in found
-            if any(matches(record.info.subset, record.info.sequence, [sequence]) for record in results.records.values())
-        }
+        having = {results.manifest.dataset for results in found if results.stored_keys(sequence)}
         fitting = [label for label in fitting if label in having] or fitting
     if len(fitting) > 1:
         raise InputError(f"{choices.source}: give --dataset one of its datasets: {listed(fitting)}")

@@ -61,7 +61,13 @@ def show(
     """
     source, target, chosen = Path(run).expanduser(), Path(out).expanduser() if out else None, _chosen_frames(at)
     if holds_frames(source):
-        for_runs = {"sequence": sequence, "tracker": tracker, "name": name, "data_root": data_root, "zoom": zoom}
+        for_runs: dict[str, object] = {
+            "sequence": sequence,
+            "tracker": tracker,
+            "name": name,
+            "data_root": data_root,
+            "zoom": zoom,
+        }
         for_runs |= {"overlay": overlay or None, "frames": frames, "width": width, "fps": fps}
         if given := [option for option, value in for_runs.items() if value is not None]:
             raise InputError(f"{flag(given[0])} is for a run folder, and {source} is none")

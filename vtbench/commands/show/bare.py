@@ -46,8 +46,9 @@ def show_frames(source: Path, at: list[str], dataset: str | None, out: Path | No
             shown.append((name, 1, str(target)))
     first = f" --at {frames.names[indices[0]]}" if indices[0] else ""
     say(
-        f"{source} has {len(frames)} frames of {dimensions(pixels.shape)}. Read off the object's top left and bottom "
-        f"right corners, with x to the right and y downwards, and give `vtbench run` --box X0,Y0,X1,Y1{first}"
+        f"The frames of {source} are {dimensions(pixels.shape)}, and the last is {frames.names[-1]}. "
+        "Read off the object's top left and bottom right corners, with x to the right and y downwards, "
+        f"and give `vtbench run` --box X0,Y0,X1,Y1{first}"
     )
     return shown
 

@@ -9,7 +9,6 @@ from vtbench.commands.picking import Picker
 from vtbench.data.sequence import Sequence
 from vtbench.io.frame_numbers import frame_index
 from vtbench.io.names import slug
-from vtbench.plugins.dataset import matches
 from vtbench.reporting.figures import WIDTH
 from vtbench.reporting.lineup import Names
 from vtbench.reporting.showing.film import write_film
@@ -85,11 +84,10 @@ def show_predictions(selection: Selection, drawing: Drawing) -> tuple[str, int, 
 
 def _key(found: list[TrackerResults], selection: Selection) -> str:
     """Without reading the results of the other sequences."""
-    stored = list(dict.fromkeys(key for results in found for key in results.stored_keys()))
-    pattern = selection.sequence
-    keys = [key for key in stored if pattern is None or matches(*key.split("/", 1), [pattern])]
+    keys = list(dict.fromkeys(key for results in found for key in results.stored_keys(selection.sequence)))
     if len(keys) != 1:
-        raise InputError(f"{selection.run}: give --sequence exactly one of: {', '.join((keys or stored)[:50])}")
+        keys = keys or list(dict.fromkeys(key for results in found for key in results.stored_keys()))
+        raise InputError(f"{selection.run}: give --sequence exactly one of: {', '.join(keys[:50])}")
     return keys[0]
 
 

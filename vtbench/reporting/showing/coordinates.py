@@ -1,6 +1,7 @@
 """A frame at its own size, with a grid of coordinates to read a box from."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -27,7 +28,7 @@ def with_coordinates(frame: np.ndarray) -> Image.Image:
             length = longer if position and position % step == 0 else text_size // 2
             pen.rectangle((near, 0, far, length), colour)
             pen.rectangle((0, near, length, far), colour)
-    lettering = {"font": font(text_size), "stroke_width": thickness, "stroke_fill": "black"}
+    lettering: dict[str, Any] = {"font": font(text_size), "stroke_width": thickness, "stroke_fill": "black"}
     inset = text_size // 2 + thickness
     for position in range(step, longer, step):
         half_width = pen.textlength(str(position), font(text_size)) / 2

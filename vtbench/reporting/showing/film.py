@@ -49,5 +49,5 @@ def _images(scene: Scene, indices: list[int]) -> Iterator[np.ndarray]:
             )
         grid = tiled(pictures, across)
         if legend is None:
-            legend = key_band([(key.text, key.colour) for key in scene.legend()], grid.shape[1])
+            legend = key_band([(key.text, key.colour) for key in scene.legend(indices)], grid.shape[1])
         yield np.concatenate([grid, legend])

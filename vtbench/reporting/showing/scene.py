@@ -93,8 +93,11 @@ class Scene:
         truth = [Panel("Ground truth", [])] if truth_apart and self.sequence.truth == "masks" else []
         return truth + [Panel(method.name, [method]) for method in self.methods]
 
-    def legend(self) -> list[Key]:
-        keys = [Key("Prompt" if self.sequence.truth == "none" else "Ground truth", TRUTH_COLOUR)]
+    def legend(self, indices: list[int]) -> list[Key]:
+        """For these frames."""
+        keys = []
+        if set(indices).intersection(self.sequence.annotated_frames):
+            keys.append(Key("Prompt" if self.sequence.truth == "none" else "Ground truth", TRUTH_COLOUR))
         if not self._by_object:
             return keys + [Key(method.name, method.style.colour, self._dashes(method)) for method in self.methods]
         if len(self.sequence.targets) > len(_OBJECT_COLOURS):

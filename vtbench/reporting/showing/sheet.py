@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
+from vtbench.data.boxes import Size
 from vtbench.io.writing import atomic
 from vtbench.reporting.drawing import TRUTH_COLOUR, magnifier
 from vtbench.reporting.figures import LOOK, short
@@ -114,14 +115,14 @@ class _Layout:
         return Place(left, top, self.panel_width, self.panel_height)
 
 
-def _layout(scene: Scene, panels: list[Panel], frames: int, first: Shot, width: float, tallest: float) -> _Layout:
+def _layout(panels: list[Panel], legend: list[Key], frames: int, size: Size, width: float, tallest: float) -> _Layout:
     """With the largest panels that fit."""
     most_columns = min(max(int(width / _NARROWEST_PANEL), 1), _MOST_COLUMNS)
     columns = math.ceil(frames / math.ceil(frames / most_columns))
     longest = min(_LONGEST_NAME, int((width - _SAMPLE) / _LETTER))
     titles = [short(panel.title, longest) for panel in panels]
-    keys = [replace(key, text=short(key.text, longest)) for key in scene.legend()]
-    rows, across = first.size
+    keys = [replace(key, text=short(key.text, longest)) for key in legend]
+    rows, across = size
     layout = _Layout(width, frames, columns, titles, keys, rows / across, width / columns)
     while layout.used_width > width or (layout.height > tallest and _can_shrink(layout)):
         if layout.panel_width < _GAP:  # The names take all the room, so they are cut.
@@ -140,7 +141,7 @@ def write_sheet(scene: Scene, indices: list[int], path: Path, width: float) -> N
     is_pdf = path.suffix.lower() == ".pdf"
     panels, shots = scene.panels(truth_apart=True), scene.shots(sorted(indices))
     first = next(shots)
-    layout = _layout(scene, panels, len(indices), first, width, _TALLEST if is_pdf else math.inf)
+    layout = _layout(panels, scene.legend(indices), len(indices), first.size, width, _TALLEST if is_pdf else math.inf)
     if layout.width * layout.height * DPI**2 > _MOST_PIXELS:
         raise InputError(f"{path}: would pass the limit of {_MOST_PIXELS:,} pixels; choose fewer trackers or frames")
     with matplotlib.rc_context(LOOK | {"font.size": _POINTS}), warnings.catch_warnings():

@@ -107,8 +107,9 @@ class View:
         # A mask that is thinner than the image's pixels still gets an outline.
         level = 0.5 * cover.max()
         contours = contourpy.contour_generator(z=np.pad(cover, 1), fill_type="ChunkCombinedCode")
-        [points], [codes] = contours.filled(level, np.inf)
+        chunks: Any = contours.filled(level, np.inf)
+        [points], [codes] = chunks
         x0, y0, x1, y1 = self._window
         pixel = np.array([x1 - x0, y1 - y0]) / self._shape
         # The padding has moved each point by one, and a pixel's centre lies half a pixel past its index.
-        return Path((np.asarray(points) - 0.5) * pixel + (x0, y0), codes)
+        return Path((points - 0.5) * pixel + (x0, y0), codes)

@@ -9,6 +9,7 @@ from vtbench.data import boxes
 from vtbench.data.boxes import Size
 from vtbench.data.frames import Frames, ImageFrames, Rotation
 from vtbench.data.sequence import Sequence, Target
+from vtbench.io.labels.coco_images import is_coco
 from vtbench.io.labels.coco_json import (
     SAV_STRIDE,
     Instance,
@@ -41,7 +42,7 @@ def videos_in(file: Path) -> list[JsonVideo]:
     data = read_json(file)
     if isinstance(data, dict) and "masklet" in data:
         return [_sav_clip(validate(SavFile, data, file), file)]
-    if not isinstance(data, dict) or "videos" not in data:
+    if not isinstance(data, dict) or "videos" not in data or is_coco(data):
         return []
     vis = validate(VisFile, data, file)
     by_video = instances_by_video(vis)

@@ -1,7 +1,7 @@
-"""The user's own data: frame folders or video files, with box files, mask images or COCO-style JSON."""
+"""The user's own data: frame folders or video files, with box files, mask images or a labelling tool's export."""
 
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,17 +11,21 @@ from vtbench.data.frames import Frames, ImageFrames
 from vtbench.data.sequence import Sequence
 from vtbench.io.finding import files_by_stem, find, images_in
 from vtbench.io.labels.box_tables import BoxForm
+from vtbench.io.labels.exports import Export
 from vtbench.io.labels.mask_image import mask_files
 from vtbench.io.labels.prompts import box_list, point_list
 from vtbench.io.reading import sha256
 from vtbench.io.video import VideoFrames
 from vtbench.plugins.dataset import Dataset, DatasetOptions, Entry
+from vtbench.support.console import say
 from vtbench.support.errors import InputError
-from vtbench_datasets.box_labels import box_sequence
+from vtbench_datasets.box_labels import box_sequence, tracked_sequence
 from vtbench_datasets.coco import JsonVideo, coco_sequence, videos_in
 from vtbench_datasets.common import image_mask_sequence, mask_sequence
-from vtbench_datasets.folder_layout import Unused, find_labels, find_sources, frames_of, unused_labels
+from vtbench_datasets.folder_layout import Unused, find_sources, frames_of, unused_labels
+from vtbench_datasets.label_search import BoxFiles, Labels, LabelSearch, MaskFolder, unplaced_cause
 from vtbench_datasets.prompted import prompted_sequence
+from vtbench_datasets.tool_files import FORMATS, STRUCTURED
 
 _SEARCH_DEPTH = 4
 """How many folders down labels are looked for, as in `<split>/<class>/<sequence>/<camera>/`."""
@@ -39,7 +43,7 @@ class FolderOptions(DatasetOptions):
         None, description="the name or number of the frame that boxes and points are on; they are tracked both ways"
     )
     labels: str | None = Field(
-        None, description="a single sequence's box file, mask folder or JSON, if it lies elsewhere"
+        None, description="a single sequence's box file or mask folder, or a tool's export, if it lies elsewhere"
     )
     boxes: BoxForm | None = Field(
         None, description="the form of the box files: xywh, xyxy (corners) or yolo (centre and sides, as shares)"
@@ -63,50 +67,80 @@ class FolderOptions(DatasetOptions):
 
 
 class Folder(Dataset):
-    """Your own sequences: frame folders or video files, with a box file, mask images or COCO-style JSON."""
+    """Your own sequences: frame folders or video files, with box files, mask images or a labelling tool's export."""
 
     Options = FolderOptions
     protocols = ("davis", "otb")
-    layout = "<sequence>/ with frames and groundtruth.txt or masks/, or <sequence>.mp4 with <sequence>.txt"
+    layout = "<sequence>/ with frames and groundtruth.txt or masks/, or <sequence>.mp4 with its labels beside it"
+    _search: LabelSearch
 
     def scan(self) -> list[Entry]:
         clips = self._clips()
         sources = find_sources(self.root)
-        if len(sources) > 1 and (self.options.has_prompts or (self.options.labels and not clips)):
-            raise InputError(
-                f"{self.root}: holds {len(sources)} sequences, but box, point and labels are for a single one"
-            )
+        self.close()
+        self._search = LabelSearch(self.root, sources, self.options.boxes, {clip.file for clip in clips.values()})
+        if len(sources) > 1 and (self.options.has_prompts or (self._given and not clips and not self._names_videos())):
+            raise InputError(f"{self.root}: holds {len(sources)} sequences, but box, point and labels are for one")
         entries = [Entry(name, location=(sources.get(name), clips.get(name))) for name in sources | clips]
-        if self.options.boxes and entries:
-            labels = (self._labels(source, name) for name, source in sources.items() if name not in clips)
-            if not any(path and not path.is_dir() for path in labels):
-                raise InputError(f"{self.root}: boxes={self.options.boxes} is for box files, but no sequence has one")
+        if self.options.boxes and entries and not any(self._has_text(name) for name in sources if name not in clips):
+            raise InputError(f"{self.root}: boxes={self.options.boxes} is for box files, but no sequence has one")
         return entries + self._unread(sources, {entry.name for entry in entries})
+
+    def close(self) -> None:
+        if hasattr(self, "_search"):
+            self._search.close()
+
+    @property
+    def _given(self) -> Path | None:
+        return Path(self.options.labels).expanduser() if self.options.labels else None
+
+    def _names_videos(self) -> bool:
+        """Whether the labels that were given say themselves which sequences they are for."""
+        exports = self._search.exports_at(self._given).exports if self._given else []
+        return any(map(self._search.names.recorded_in, exports))
+
+    def _has_text(self, name: str) -> bool:
+        try:
+            labels = self._labels(name)
+        except InputError:
+            return True  # Loading it tells what is wrong.
+        return not isinstance(labels, MaskFolder) and labels.path.suffix.lower() not in STRUCTURED
 
     def _unread(self, sources: dict[str, Path], names: set[str]) -> list[Entry]:
         """An entry for all labels that no sequence reads. It is refused when selected, and counts in the coverage."""
-        if self.options.has_prompts or self.options.labels or not self.root.is_dir():
+        if self.options.has_prompts or self._given or not self.root.is_dir():
             return []
-        unused = unused_labels(self.root, sources, names, _SEARCH_DEPTH if names else 1)
-        if unused and not names:
+        unplaced = self._search.unplaced
+        read = self._search.placed_paths | {export.path for export in unplaced}
+        unused = unused_labels(self.root, sources, names, read, _SEARCH_DEPTH if names else 1)
+        if names:
+            unused += [Unused(export.path, self._place_of(export), unplaced_cause(export)) for export in unplaced]
+            if self._search.faults:
+                say(f"Not read as labels: {'. '.join(self._search.faults)}. {FORMATS}.")
+        elif unused:
             raise InputError(unused[0].cause(self.root))
-        return [Entry("-".join(item.owner.relative_to(self.root).parts) or ".", location=item) for item in unused]
+        by_name = {"-".join(item.owner.relative_to(self.root).parts) or ".": item for item in reversed(unused)}
+        return [
+            Entry(f"{name}-labels" if name in names else name, location=item)
+            for name, item in reversed(by_name.items())
+        ]
+
+    def _place_of(self, export: Export) -> Path:
+        """Where its video would be, without a suffix."""
+        return self.root / PureWindowsPath(export.video).stem if export.video else export.path
 
     def _clips(self) -> dict[str, JsonVideo]:
         clips: dict[str, JsonVideo] = {}
         for file in self._json_files():
-            found = videos_in(file)
-            if self.options.labels and not found:
-                raise InputError(f"{file}: holds no labels in YouTube-VIS's or SA-V's layout")
-            for clip in found:
+            for clip in videos_in(file):
                 if clip.name in clips:
                     raise InputError(f"{file}: labels a video {clip.name}, and so does {clips[clip.name].file} already")
                 clips[clip.name] = clip
         return clips
 
     def _json_files(self) -> list[Path]:
-        if self.options.labels:
-            return [Path(self.options.labels).expanduser()] if self.options.labels.lower().endswith(".json") else []
+        if self._given:
+            return [self._given] if self._given.suffix.lower() == ".json" else []
         if self.root.is_file():
             return [
                 file for name in ("", "_manual") if (file := find(self.root.parent, f"{self.root.stem}{name}.json"))
@@ -114,10 +148,8 @@ class Folder(Dataset):
         # SA-V's automatic masklets lie beside the manual ones, and are no ground truth.
         return [file for stem, file in files_by_stem(self.root, (".json",)).items() if not stem.endswith("_auto")]
 
-    def _labels(self, source: Path, name: str) -> Path | None:
-        if self.options.labels:
-            return Path(self.options.labels).expanduser()
-        return find_labels(self.root, source, name)
+    def _labels(self, name: str) -> Labels:
+        return self._search.given(self._given, name) if self._given else self._search.labels(name)
 
     def load(self, entry: Entry) -> Sequence:
         if isinstance(entry.location, Unused):
@@ -129,19 +161,18 @@ class Folder(Dataset):
         images, rotation = images_in(found), self.options.rotation
         video = VideoFrames.of(found) if found and found.is_file() else None
         frames: Frames = video or ImageFrames(list(images), list(images.values()), rotation)
-        labels = self._labels(source, entry.name) if source else None
         if self.options.has_prompts and source:
             sequence = prompted_sequence(entry.name, frames, self.options.box, self.options.point, self.options.at)
         elif self.options.has_prompts:
             raise InputError(f"{self.root}: {entry.name} has no frames for the prompt to be on")
         elif clip:
             sequence = coco_sequence(clip, video, images, rotation)
-        elif labels is None:
-            raise InputError(f"{source}: has no labels. Give --box x0,y0,x1,y1, or a folder that holds {self.layout}")
-        elif labels.is_dir():
-            return self._masked(entry, video, images, labels)
+        elif isinstance(labels := self._labels(entry.name), MaskFolder):
+            return self._masked(entry, video, images, labels.path)
+        elif isinstance(labels, BoxFiles):
+            sequence = box_sequence(entry.name, frames, images, labels.paths, self.options.boxes, rotation)
         else:
-            sequence = box_sequence(entry.name, frames, images, labels, self.options.boxes, rotation)
+            sequence = tracked_sequence(entry.name, frames, labels.targets(frames))
         if sequence.truth != "none":
             return sequence
         # With a prompt for its only label, nothing else tells this sequence from another of its name.
@@ -149,12 +180,6 @@ class Folder(Dataset):
         return replace(sequence, content=sequence.content + sha256(first_file), digest="")
 
     def _masked(self, entry: Entry, video: VideoFrames | None, images: dict[str, Path], folder: Path) -> Sequence:
-        masks = mask_files(folder)
-        if not masks:
-            raise InputError(
-                f"{folder}: holds no mask images (PNG, BMP, TIFF, JPEG or WebP). "
-                "Boxes go in one file for the sequence, such as groundtruth.txt, with a line for each frame"
-            )
         if video:
-            return mask_sequence(entry, video, masks, "own")
-        return image_mask_sequence(entry, images, masks, "own", self.options.rotation)
+            return mask_sequence(entry, video, mask_files(folder), "own")
+        return image_mask_sequence(entry, images, mask_files(folder), "own", self.options.rotation)

@@ -16,5 +16,10 @@ The form of a user's files must first be found out. What could be read in two wa
     masks           `mask_sequences` judges all files of a sequence together: `mask_image` decodes each, `soft_edges`
                     tells blur from further objects, and `mask_values` numbers the objects
 
+Labelling tools' exports are read by each tool's own rules, into an `Export` for each video:
+
+    mot, cvat, label_studio     tracks
+    yolo, coco_images           boxes on single images, which `per_image` joins into tracks
+
 Which file belongs to which sequence is the business of the datasets and of `vtbench.exchange`.
 """

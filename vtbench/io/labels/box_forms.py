@@ -14,7 +14,7 @@ from vtbench.support.errors import InputError
 FrameSize = Callable[[], Size | None]
 """Is called only if the size matters, since it may decode a frame."""
 
-_HIGHEST_SHARE = 2
+HIGHEST_SHARE = 2
 """A share passes 1 where a box reaches past the edge. No real box in pixels stays within two pixels of the origin."""
 _PAST_THE_EDGE = 0.1
 """Labels reach a little past the edge. By more than this share of the frame, they are in doubt."""
@@ -32,7 +32,7 @@ def _drawn(values: np.ndarray) -> np.ndarray:
 def are_shares(values: np.ndarray) -> bool:
     """Whether floats of shape (rows, 4) are fractions of the frame's sides, and not pixels."""
     drawn = _drawn(values)
-    return bool((np.abs(drawn) <= _HIGHEST_SHARE).all() and (drawn != drawn.round()).any())
+    return bool((np.abs(drawn) <= HIGHEST_SHARE).all() and (drawn != drawn.round()).any())
 
 
 def as_corners(values: np.ndarray, form: BoxForm) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from vtbench.io.labels.text import COLUMN_NAMES, Row, check_coordinates, read_rows
+from vtbench.io.labels.text import COLUMN_NAMES, Row, TextTable, check_coordinates, read_rows
 from vtbench.support.errors import InputError
 
 BoxForm = Literal["xywh", "xyxy", "yolo"]
@@ -53,13 +53,18 @@ class _BoxColumns(NamedTuple):
 
 def read_table(path: Path, stated: BoxForm | None = None) -> BoxTable:
     """`stated` is the form that the user gave, which a header must agree with."""
-    header, rows = read_rows(path)
+    return table_of(path, read_rows(path), stated)
+
+
+def table_of(path: Path, text: TextTable, stated: BoxForm | None) -> BoxTable:
+    """As `read_table`, from the file's rows."""
+    header, rows = text
     if not rows:
         raise InputError(f"{path}: holds no boxes")
     width = len(rows[0].fields)
     if header:
         header = _without_preamble(header, width)
-    names = [_plain(field) for field in header.fields] if header else []
+    names = [plain_column(field) for field in header.fields] if header else []
     named = _box_columns(names)
     if header and named and max(named.places) < max(len(row.fields) for row in rows) <= len(names):
         return _with_header(header, names, named, rows, stated)
@@ -79,7 +84,7 @@ def _without_preamble(header: Row, width: int) -> Row:
     return header
 
 
-def _plain(field: str) -> str:
+def plain_column(field: str) -> str:
     """A column's name without its unit and punctuation. `x (centre)` keeps its meaning."""
     name = re.sub(r"[(\[](?!cent).*[)\]]|[^a-z0-9]", "", field.lower())
     return re.sub(r"^(bbox|box)(?=.)|(?<=.)(px|norm|normali[sz]ed|rel)$", "", name)
@@ -109,7 +114,7 @@ def _without_header(rows: list[Row], stated: BoxForm | None) -> BoxTable:
     for row in rows:
         if has_class and row.fields[0] != rows[0].fields[0] and row.fields[0].lower() != "nan":
             raise row.error("the class changes. If the first column is the frame, add the first line frame,cx,cy,w,h")
-    values = _numbers(rows, list(range(width - 4, width)))
+    values = column_numbers(rows, list(range(width - 4, width)))
     if stated == "yolo" and not has_class and not values[:, 0].any():
         raise rows[0].error("the first number is always 0, as a class would be, but only three numbers follow it")
     return BoxTable(rows[0].path, rows, values, stated, is_plain=not stated)
@@ -128,7 +133,7 @@ def _with_header(
     _check_widths(rows, len(names))
     others = {name: [row.fields[place] for row in rows] for place, name in enumerate(names) if place not in columns}
     frames, objects = _frames_and_objects(header, others)
-    values = _numbers(rows, columns)
+    values = column_numbers(rows, columns)
     return BoxTable(
         header.path, rows, values, form=stated or form, is_plain=is_plain and not stated, frames=frames, objects=objects
     )
@@ -149,7 +154,7 @@ def _check_widths(rows: list[Row], width: int) -> None:
             raise row.error(f"expected {width} numbers, but there are {len(row.fields)}")
 
 
-def _numbers(rows: list[Row], columns: list[int]) -> np.ndarray:
+def column_numbers(rows: list[Row], columns: list[int]) -> np.ndarray:
     values = np.array([Row(row.path, row.line, [row.fields[column] for column in columns]).numbers() for row in rows])
     check_coordinates(values, rows)
     return values

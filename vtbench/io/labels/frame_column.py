@@ -1,6 +1,8 @@
 """Which frame and which object each row of a box table is of."""
 
-from pathlib import PureWindowsPath
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,9 @@ from vtbench.io.finding import IMAGE_SUFFIXES
 from vtbench.io.labels.box_tables import BoxTable
 from vtbench.io.names import last_number
 from vtbench.support.errors import InputError
+
+_HIGHEST_ID = 2**31 - 1
+"""That a result file can hold."""
 
 
 def whole_numbers(cells: list[str]) -> list[int] | None:
@@ -19,14 +24,20 @@ def whole_numbers(cells: list[str]) -> list[int] | None:
     return [int(number) for number in numbers] if all(number.is_integer() for number in numbers) else None
 
 
-def rows_by_object(table: BoxTable, frames: np.ndarray) -> dict[int, np.ndarray]:
-    """The row indices of each object. Ids from 1 up are kept; other ids, and names, are numbered in their order."""
-    cells = table.objects or ["1"] * len(table.rows)
+def object_numbers(written: Sequence[int | str]) -> list[int]:
+    """Ids from 1 up are kept. Other ids, and names, are numbered from 1 in their order."""
+    cells = [str(cell) for cell in written]
     ids = whole_numbers(cells)
-    if ids is None or min(ids) < 1:
-        keys: list[int] | list[str] = ids or cells
-        _, ranks = np.unique(keys, return_inverse=True)
-        ids = (ranks + 1).tolist()
+    if ids is not None and all(1 <= number <= _HIGHEST_ID for number in ids):
+        return ids
+    keys: list[Any] = ids or cells
+    ranks = {key: rank for rank, key in enumerate(sorted(set(keys)), 1)}
+    return [ranks[key] for key in keys]
+
+
+def rows_by_object(table: BoxTable, frames: np.ndarray) -> dict[int, np.ndarray]:
+    """The row indices of each object."""
+    ids = object_numbers(table.objects or ["1"] * len(table.rows))
     lines: dict[tuple[int, int], int] = {}
     for row, object_id, frame in zip(table.rows, ids, frames.tolist(), strict=True):
         earlier = lines.setdefault((object_id, frame), row.line)
@@ -41,14 +52,15 @@ def frame_indices(table: BoxTable, names: list[str], *, is_video: bool) -> np.nd
     numbers = whole_numbers(cells)
     if numbers is None:
         by_name = {name.casefold(): index for index, name in enumerate(names)}
-        stems = [_stem(cell).casefold() for cell in cells]
+        stems = [image_stem(cell).casefold() for cell in cells]
         if all(stem in by_name for stem in stems):
             return np.array([by_name[stem] for stem in stems])
         numbers = _numbers_in_names(table, stems, by_name)
-    return _numbered(table, numbers, names, is_video=is_video)
+    advice = f"Add a row of NaN for frame 0 if it counts from 0, or for frame {len(names)} if it counts from 1"
+    return numbered_frames(table.path, numbers, names, is_video=is_video, advice=advice)
 
 
-def _stem(cell: str) -> str:
+def image_stem(cell: str) -> str:
     path = PureWindowsPath(cell)  # Splits at either kind of slash.
     return path.stem if path.suffix.lower() in IMAGE_SUFFIXES else path.name
 
@@ -65,8 +77,11 @@ def _numbers_in_names(table: BoxTable, stems: list[str], by_name: dict[str, int]
     return numbers
 
 
-def _numbered(table: BoxTable, numbers: list[int], names: list[str], *, is_video: bool) -> np.ndarray:
-    """Numbers are those of the frames' files. Otherwise they count the frames, from 0 or from 1."""
+def numbered_frames(path: Path, numbers: list[int], names: list[str], *, is_video: bool, advice: str) -> np.ndarray:
+    """Numbers are those of the frames' files. Otherwise they count the frames, from 0 or from 1.
+
+    `advice` says how to settle it if both would fit.
+    """
     lowest, highest, count = min(numbers), max(numbers), len(names)
     by_number = {} if is_video else {last_number(name): index for index, name in enumerate(names)}
     are_file_numbers = len(by_number) == count and all(number in by_number for number in numbers)
@@ -76,8 +91,8 @@ def _numbered(table: BoxTable, numbers: list[int], names: list[str], *, is_video
         return np.array([by_number[number] for number in numbers])
     if fits_from_0 and fits_from_1:
         raise InputError(
-            f"{table.path}: the frame column, {lowest} to {highest} for {count} frames, could count from 0 or from 1. "
-            f"Add a row of NaN for frame 0 if it counts from 0, or for frame {count} if it counts from 1"
+            f"{path}: the frame numbers, {lowest} to {highest} for {count} frames, could count from 0 or from 1. "
+            + advice
         )
     is_cut_from_longer = len(set(numbers)) == count == highest - lowest + 1
     shares_file_numbers = any(number in by_number for number in numbers)
@@ -86,6 +101,6 @@ def _numbered(table: BoxTable, numbers: list[int], names: list[str], *, is_video
     if is_cut_from_longer and not shares_file_numbers:
         return np.array(numbers) - lowest
     raise InputError(
-        f"{table.path}: the frame column runs from {lowest} to {highest}, but there are {count} frames, "
+        f"{path}: the numbering of the frames runs from {lowest} to {highest}, but there are {count} frames, "
         f"{names[0]} to {names[-1]}"
     )

@@ -173,7 +173,7 @@ class Decoder:
         """`image` and an embedded `mask` are (batch, tokens, 256), and embedded `points` (batch, points, 256)."""
         opening = self.without_points if points is None else self._open(points)
         image = image + (self.no_mask if mask is None else mask)
-        questions = opening.questions.expand(len(image), -1, -1)
+        questions = opening.questions.expand(len(image), -1, -1).contiguous()
         tokens, image = self.first.exchange(opening.tokens, questions, image, opening.for_first_answer)
         tokens = self.second.among_tokens(tokens, *self.second.own(tokens, opening.for_second_own))
         questions = self.second.asking(tokens + opening.position)

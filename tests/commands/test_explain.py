@@ -44,7 +44,7 @@ def test_lasting_failures_are_split_by_their_candidates(data):
         "no candidate was good",
     ]
     assert [notes["kind"] for notes in tables.failures["notes"]] == ["c", "n"]
-    assert list(tables.frames["good_candidate"]) == [True] * 3 + [False] * 3 + [True]
+    assert list(tables.frames["candidates"]) == ["good_candidate"] * 3 + ["no_good_candidate"] * 3 + ["good_candidate"]
     assert tables.losses[["good_candidate", "no_good_candidate"]].to_numpy().tolist() == [[5, 3]]  # With the dip.
     first = tables.candidates.query("first_frame == '0005'")
     assert first[["chosen", "area", "true_iou", "x0"]].to_numpy().tolist() == [
@@ -75,6 +75,17 @@ def test_candidates_are_judged_as_the_protocol_judges_answers():
     assert by_masks.failures[["lost", "good_candidate"]].to_numpy().tolist() == [[4, 1]]
     assert list(by_masks.candidates["true_iou"]) == pytest.approx([0, 1 / 6, 0])
     assert vtbench.explain("run", protocol="otb", out="why.html").failures.empty
+
+
+def test_a_good_choice_whose_pixels_another_object_takes_is_not_blamed():
+    """Both objects are answered with the square, and a tie goes to the first."""
+    data = make.mask_dataset(Path("masks"), ["b"], 6)
+    for path in data.rglob("*.png"):
+        make.save(np.array([0, 2, 1], np.uint8)[np.array(Image.open(path))], path, palette=True)
+    make.run(choosing.spec("script=......"), data, "davis", debug=True)
+    failures = vtbench.explain("run", out="why.html").failures
+    assert list(failures["began"]) == ["no candidate was good", "the chosen candidate was good"]
+    assert list(failures["chosen_was_good"]) == [0, 4]
 
 
 def test_results_keep_the_shapes_of_candidates_only_on_lost_frames(data):

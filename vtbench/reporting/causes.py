@@ -10,13 +10,14 @@ from vtbench.data.choices import Choice
 from vtbench.reporting.episodes import Episode
 from vtbench.reporting.tables import Display, Number
 from vtbench.scoring.lasting import IN_A_ROW, LastingFailure
-from vtbench.scoring.losses import CAUSES, LOST_BELOW, SPLIT, candidate_overlaps
+from vtbench.scoring.losses import CAUSES, LOST_BELOW, SPLIT, candidate_overlaps, split_counts
 from vtbench.scoring.scored import ScoredTrack, Scoring
 
 GOOD_CANDIDATE = "a good candidate was there, and another was chosen"
 NO_GOOD_CANDIDATE = "no candidate was good"
-BEGINNINGS = (GOOD_CANDIDATE, NO_GOOD_CANDIDATE, *(cause.replace("_", " ") for cause in CAUSES))
-"""How a failure can begin: the first two for a tracker with candidates, and the others for one without."""
+CHOSEN_WAS_GOOD = "the chosen candidate was good"
+BEGINNINGS = (GOOD_CANDIDATE, NO_GOOD_CANDIDATE, CHOSEN_WAS_GOOD, *(cause.replace("_", " ") for cause in CAUSES))
+"""How a failure can begin: as in `SPLIT` for a tracker with candidates, and as in `CAUSES` for one without."""
 _NOTE_LENGTH = 200
 """Characters of a noted value that are shown."""
 _WITHOUT_CANDIDATES = {
@@ -29,9 +30,9 @@ _WITHOUT_CANDIDATES = {
 
 def beginning(failure: LastingFailure) -> str:
     """One of `BEGINNINGS`."""
-    if failure.good is None:
+    if failure.split is None:
         return failure.cause.replace("_", " ")
-    return GOOD_CANDIDATE if failure.good[0] else NO_GOOD_CANDIDATE
+    return BEGINNINGS[failure.split[0]]
 
 
 def extent(failure: LastingFailure) -> str:
@@ -55,9 +56,10 @@ def story(episode: Episode, overlap: str) -> list[str]:
         sentences = [f"{frame} {what}."]
     else:
         sentences = [f"{frame} {_first_choice(failure, choice, overlap)}."]
-    if failure.good is not None:
-        good, lost = int(failure.good.sum()), len(failure.lost)
-        sentences.append(f"Of its {lost} lost frames, {good} had a good candidate and {lost - good} had none.")
+    if failure.split is not None:
+        good, none, chosen = split_counts(failure.split)
+        rest = f"; on {chosen}, {CHOSEN_WAS_GOOD}" if chosen else ""
+        sentences.append(f"Of its {len(failure.lost)} lost frames, {good} had a good candidate and {none} none{rest}.")
     if choice and (memory := _memory(episode, choice, overlap)):
         sentences.append(memory)
     return sentences
@@ -78,10 +80,10 @@ def _first_choice(failure: LastingFailure, choice: Choice, overlap: str) -> str:
         return f"{GOOD_CANDIDATE}: it chose {described(choice.chosen)} over {described(best)}"
     if beginning(failure) == GOOD_CANDIDATE:
         return f"a good candidate was there, {described(best)}, but with {score} it reported the object as absent"
-    if overlaps[best] >= LOST_BELOW:
+    if beginning(failure) == CHOSEN_WAS_GOOD:
         return (
-            f"no candidate was better than the chosen {described(best)}. The answer still counts as lost: another "
-            "object has taken its pixels, or the protocol measures the overlap in another way"
+            f"the chosen {described(choice.chosen)} was good. The answer still counts as lost: another object has "
+            "taken its pixels, or the protocol measures the overlap in another way"
         )
     absent = "" if choice.present else f". With {score}, it reported the object as absent"
     return f"{NO_GOOD_CANDIDATE}: the best was {described(best)}{absent}"
@@ -109,18 +111,23 @@ def why_display(scoring: Scoring, losses: pd.DataFrame, failures: list[LastingFa
         began = np.nan if pd.isna(own[SPLIT[0]]) else by_choice[label]
         counts = [own["frames"], own[list(CAUSES)].sum(), *own[list(SPLIT)], lasting[label], began]
         rows.append([scoring.scores.shown(label), *(Number(count, ",.0f") for count in counts)])
-    head = ["tracker", "frames", "lost", "good candidate", "none good", "lasting failures", "began by a wrong choice"]
-    notes = [
-        f"A frame is lost if its overlap is under {LOST_BELOW}. A lasting failure has {IN_A_ROW} lost frames in a row."
-    ]
+    head = ["tracker", "frames", "lost", "good candidate", "none good", "chosen was good"]
+    head += ["lasting failures", "began by a wrong choice"]
+    notes = [f"A frame is lost if its overlap is under {LOST_BELOW}; {IN_A_ROW} in a row make a lasting failure."]
+    splits, left_out = sums.loc[labels, list(SPLIT)], []
+    if splits.isna().all(axis=None):
+        left_out += ["good candidate", "none good", "began by a wrong choice"]
+    else:
+        notes.append(
+            f"Where {GOOD_CANDIDATE}, work on the choice. Where {NO_GOOD_CANDIDATE}, work on the memory. "
+            "A wrong choice also spoils the memory, so see how the failures began."
+        )
+    if splits["chosen_was_good"].sum():
+        notes.append(f"Where {CHOSEN_WAS_GOOD}, another object took its pixels, or the overlap is not plain IoU.")
+    else:
+        left_out.append("chosen was good")
     display = Display("why", "Lost frames and lasting failures", head, rows, notes, trackers=labels)
-    if sums[SPLIT[0]].reindex(labels).isna().all():
-        return display.with_columns([0, 1, 2, 5])
-    notes.append(
-        f"Where {GOOD_CANDIDATE}, work on the choice. Where {NO_GOOD_CANDIDATE}, work on the memory. "
-        "A wrong choice also spoils the memory, so see how the failures began."
-    )
-    return display
+    return display.with_columns([column for column, name in enumerate(head) if name not in left_out])
 
 
 def noted(choice: Choice) -> dict[str, str]:

@@ -18,7 +18,7 @@ _LEAD_UP = 2
 _SPREAD = 3
 """Of a failure that is too long to show whole: the frames that are spread over all but its beginning."""
 _FEWEST_STEPS, _MOST_STEPS = 8, 40
-_FEWEST_PICTURES, _MOST_PICTURES = 96, 360
+_FEWEST_PICTURES, _MOST_PICTURES = 96, 320
 _PIXELS = 120_000_000
 """Between those two, as many frames are decoded as have this many pixels, since that is where the time goes."""
 _SEQUENCES = 48
@@ -76,6 +76,10 @@ class Episode:
         followed = self.failure.scored.track.followed
         return sorted({frame for frame in choice.memories if frame in followed}, key=followed.index) if choice else []
 
+    def main_frames(self) -> set[int]:
+        """The steps, and what the first lost frame remembers."""
+        return {*self.steps, *self.remembered(self.first_choice)}
+
     def frames(self) -> set[int]:
         """The steps, and all that they remember."""
         return set(self.steps).union(*map(self.remembered, self.choices.values()))
@@ -91,7 +95,7 @@ def by_interest(failures: list[LastingFailure]) -> list[LastingFailure]:
             seen[owner] += 1
         return sorted(items, key=turns.__getitem__)
 
-    ordered = sorted(failures, key=lambda item: (item.good is None, -len(item.lost)))
+    ordered = sorted(failures, key=lambda item: (item.split is None, -len(item.lost)))
     ordered = in_turns(ordered, [(item.scored.info.key, item.scored.tracker) for item in ordered])
     return in_turns(ordered, [item.scored.info.key for item in ordered])
 
@@ -104,7 +108,7 @@ def choose_episodes(
         return []
     pixels = max(height * width for height, width in {item.scored.info.size or (1, 1) for item in failures})
     pictures = round(share * np.clip(_PIXELS // pixels, _FEWEST_PICTURES, _MOST_PICTURES))
-    beginnings = {(item.scored.info.key, item.first) for item in failures}
+    beginnings = {(item.scored.info.key, item.name(item.first)) for item in failures}
     length = int(np.clip(pictures // len(beginnings), _FEWEST_STEPS, _MOST_STEPS))
     budget, episodes = _Budget(scoring, sources, share, pictures), []
     for failure in by_interest(failures)[: round(share * _BOXES / _FEWEST_STEPS)]:
@@ -146,9 +150,9 @@ class _Budget:
         if (len(self._steps) + len(new)) * len(self._owners) > self._share * _BOXES:
             return False
         self._steps |= new
-        if failure.good is not None and self._choices < self._share * _CHOICES:
+        if failure.split is not None and self._choices < self._share * _CHOICES:
             self._add_stored(episode)
-        self.add_pictures(episode, {*episode.steps, *episode.remembered(episode.first_choice)})
+        self.add_pictures(episode, episode.main_frames())
         if episode.sequence and episode.sequence.truth == "masks" and not episode.stored:
             self._add_stored(episode)
         return True

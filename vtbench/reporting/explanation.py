@@ -13,7 +13,7 @@ from vtbench.reporting.causes import beginning, extent, noted, story
 from vtbench.reporting.episodes import Episode, same_track
 from vtbench.reporting.tables import Display, Number, Tables, print_lines
 from vtbench.scoring.lasting import LastingFailure
-from vtbench.scoring.losses import SPLIT, candidate_overlaps
+from vtbench.scoring.losses import SPLIT, candidate_overlaps, split_counts
 from vtbench.scoring.scored import Scoring
 
 _TOLD = 8
@@ -22,7 +22,7 @@ _WHOSE = ["tracker", "subset", "sequence", "object", "repeat", "first_frame"]
 """The columns that name a failure in each table."""
 _FAILURES = ["last_frame", "lost", "held_again", "cause", "began", *SPLIT, "remembered", "notes", "explanation"]
 _CANDIDATES = ["candidate", "chosen", "area", "predicted_iou", "true_iou", "x0", "y0", "x1", "y1"]
-_FRAMES = ["frame", "overlap", "good_candidate"]
+_FRAMES = ["frame", "overlap", "candidates"]
 
 
 def beginnings(scoring: Scoring, failures: list[LastingFailure]) -> list[Episode]:
@@ -31,7 +31,7 @@ def beginnings(scoring: Scoring, failures: list[LastingFailure]) -> list[Episode
     for (tracker, key), own in groupby(failures, lambda failure: (failure.scored.tracker, failure.scored.info.key)):
         episodes = [Episode(failure, steps=[]) for failure in own]
         found += episodes
-        if any(episode.failure.good is not None for episode in episodes):
+        if any(episode.failure.split is not None for episode in episodes):
             record = owners[tracker].with_masks(key)
             for episode in episodes:
                 failure = episode.failure
@@ -52,8 +52,8 @@ def failure_tables(episodes: list[Episode], overlap: str) -> Tables:
         if choice:
             candidates += [(*whose, *cells) for cells in _candidate_cells(failure, choice, overlap)]
         names, overlaps = track.names[scored.rows[failure.lost]].tolist(), scored.values[overlap][failure.lost].tolist()
-        good = [None] * len(names) if failure.good is None else failure.good.tolist()
-        frames += [(*whose, *cells) for cells in zip(names, overlaps, good, strict=True)]
+        kinds = [None] * len(names) if failure.split is None else [SPLIT[kind] for kind in failure.split]
+        frames += [(*whose, *cells) for cells in zip(names, overlaps, kinds, strict=True)]
     return Tables(
         failures=pd.DataFrame(failures, columns=_WHOSE + _FAILURES),
         candidates=pd.DataFrame(candidates, columns=_WHOSE + _CANDIDATES),
@@ -63,14 +63,14 @@ def failure_tables(episodes: list[Episode], overlap: str) -> Tables:
 
 def _failure_cells(episode: Episode, overlap: str) -> list[Any]:
     failure, choice = episode.failure, episode.first_choice
-    track, good = failure.scored.track, failure.good
+    track = failure.scored.track
     return [
         failure.name(failure.last),
         len(failure.lost),
         failure.name(failure.last + 1) if failure.recovers else None,
         failure.cause,
         beginning(failure),
-        *((None, None) if good is None else (int(good.sum()), int((~good).sum()))),
+        *([None] * len(SPLIT) if failure.split is None else split_counts(failure.split)),
         [str(track.names[track.followed.index(frame)]) for frame in episode.remembered(choice)],
         json.loads(choice.notes) if choice and choice.notes else {},
         " ".join(story(episode, overlap)),
@@ -94,7 +94,7 @@ def print_failures(scoring: Scoring, labels: list[str], episodes: list[Episode])
     failing = {episode.failure.scored.tracker for episode in episodes}
     if fine := [scoring.scores.shown(label) for label in labels if label not in failing]:
         lines.append(f"No lasting failure: {listed(fine)}.")
-    blind = dict.fromkeys(episode.failure.scored.tracker for episode in episodes if episode.failure.good is None)
+    blind = dict.fromkeys(episode.failure.scored.tracker for episode in episodes if episode.failure.split is None)
     if blind:
         lines.append(
             f"No candidates are stored for {listed([scoring.scores.shown(label) for label in blind])}. Only trackers "

@@ -35,7 +35,8 @@ def failure_block(episode: Episode, name: str, colour: str, overlap: str) -> np.
     rows.append([_answer(episode, index, frames[index], role, colour, overlap, _SMALL) for index in others])
     strips = [tiled(panels, len(panels)) for panels in rows if panels]
     block = np.concatenate([np.pad(strip, [(0, 0), (0, _WIDTH - strip.shape[1]), (0, 0)]) for strip in strips])
-    title = f"{name} on {failure.scored.info.sequence}, {extent(failure)}. How it began: {beginning(failure)}."
+    which = f", object {failure.scored.track.object}" if len(episode.sequence.targets) > 1 else ""
+    title = f"{name} on {episode.sequence.name}{which}, {extent(failure)}. How it began: {beginning(failure)}."
     return captioned(block, [(title, colour)])
 
 

@@ -22,8 +22,10 @@ from vtbench.reporting.thumbnails import thumbnails
 from vtbench.scoring.lasting import lasting_failures
 from vtbench.store.results import Sources
 
-_LEADING = ("tracked", "failures", "published", "breaking-points")
-"""The displays that stand open at the top of a dataset's view, by how their names begin. The others are folded."""
+_LEADING = ("tracked", "failures")
+"""The displays that stand open at the top of a dataset's view. The others are folded, at its end."""
+_UNFOLDED = ("summary", "published", "breaking-points")
+"""How the names of those begin that are unfolded at first."""
 _PIXELS_AN_INCH = 140
 """A plot is made for paper. At this scale its lettering is about as large as the page's."""
 
@@ -59,10 +61,10 @@ def _view(report: DatasetReport, styles: Styles, sources: Sources | None, share:
         title=report.title,
         data=dataset_data(report.title, report.scores, styles, findings, share),
         verdict=report.verdict,
-        leading=[display for display in displays(report) if display.name.startswith(_LEADING)],
+        leading=[display for display in displays(report) if display.name in _LEADING],
         why=why,
         plots=[plot for plot in report.plots if plot.on_page],
-        folded=[display for display in displays(report) if not display.name.startswith(_LEADING)],
+        folded=[display for display in displays(report) if display.name not in _LEADING],
     )
 
 
@@ -84,6 +86,7 @@ def render(path: Path, views: list[DatasetView], styles: Styles, report: Report 
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.filters["width"] = _width
     environment.tests["cell_number"] = lambda cell: isinstance(cell, Number)
+    environment.tests["unfolded"] = lambda display: display.name.startswith(_UNFOLDED)
     template = environment.get_template("page.html")
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(template.generate(report=report, views=views, styles=styles, start=start, version=__version__))

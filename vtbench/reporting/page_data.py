@@ -17,7 +17,7 @@ from vtbench.reporting.overlap_series import MAX_POINTS, Series, frame_axis, thi
 from vtbench.reporting.styles import Styles
 from vtbench.reporting.thumbnails import Pictures, outline
 from vtbench.scoring.lasting import LastingFailure
-from vtbench.scoring.losses import CAUSES, SPLIT, candidate_overlaps
+from vtbench.scoring.losses import CAUSES, PASSED_OVER, SPLIT, candidate_overlaps, split_counts
 from vtbench.scoring.scored import ScoredTrack, Scoring
 from vtbench.scoring.scores import Scores
 
@@ -163,7 +163,7 @@ class _Details:
                 track.names[rows].tolist(),
                 len(failure.lost),
                 BEGINNINGS.index(beginning(failure)),
-                None if failure.good is None else int(failure.good.sum()),
+                None if failure.split is None else split_counts(failure.split)[PASSED_OVER],
                 failure.name(failure.last + 1) if failure.recovers else None,
                 str(track.names[0]) if planned else None,
                 episodes.get(failure),

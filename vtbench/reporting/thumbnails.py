@@ -15,14 +15,14 @@ from vtbench.reporting.episodes import Clip, Episode, clip_of
 from vtbench.support.errors import InputError
 from vtbench.support.machine import cores
 
-MAX_BYTES = 9_000_000
+MAX_BYTES = 14_000_000
 """Of all pictures on a page, as they stand in it."""
-_SIDE = 560
+_SIDE = 512
 """In pixels, as are the next two: the longer side of a whole frame."""
 _DETAIL_SIDE = 192
 _SMALL = 48
 """An object that is smaller than this in the whole frame gets a sharper picture of its surroundings."""
-_JPEG = cv2.IMWRITE_JPEG_QUALITY, 70
+_JPEG = cv2.IMWRITE_JPEG_QUALITY, 60
 _MAX_CONTOURS = 12
 _OUTLINE_STEPS = 80
 """An outline may be off by the longer side of its mask over this."""
@@ -54,9 +54,10 @@ def thumbnails(episodes: list[Episode], share: float) -> Pictures:
         drawn = dict(zip(sequences, pool.map(_draw, sequences.values(), map(objects.get, sequences)), strict=True))
     kept: Pictures = {}
     room = share * MAX_BYTES
-    for episode in episodes:
+    wishes = [(episode, episode.main_frames()) for episode in episodes if episode.sequence]
+    for episode, frames in wishes + [(episode, episode.pictured) for episode, _ in wishes]:
         clip = clip_of(episode.failure.scored)
-        new = {(clip, f): drawn[clip][f] for f in episode.pictured if f in drawn[clip] and (clip, f) not in kept}
+        new = {(clip, f): drawn[clip][f] for f in frames if f in drawn[clip] and (clip, f) not in kept}
         size = sum(len(layer.address) for layers in new.values() for layer in layers)
         if size <= room:
             kept, room = kept | new, room - size

@@ -6,7 +6,7 @@ from vtbench.data import boxes
 from vtbench.data.choices import Choice
 from vtbench.data.masks import Region
 from vtbench.data.sequence import Sequence, Target
-from vtbench.scoring.losses import BY_BOX, BY_MASK, LOST_BELOW, MASK_OVERLAPS
+from vtbench.scoring.losses import BY_BOX, BY_MASK, CHOSEN_GOOD, LOST_BELOW, MASK_OVERLAPS, NONE_GOOD, PASSED_OVER
 from vtbench.store.record import Info, Record
 
 
@@ -23,12 +23,12 @@ def judge_candidates(record: Record, sequence: Sequence) -> None:
         answered_or_visible = boxes.present(track.boxes) | boxes.present(track.truth)
         lost_box = track.annotated & answered_or_visible & (boxes.iou(track.boxes, track.truth) < LOST_BELOW)
         for row, choice in track.choices.items():
-            by_box[row] = _passed_over(choice, boxes.iou(choice.boxes(), track.truth[row]).tolist())
+            by_box[row] = _kind(choice, boxes.iou(choice.boxes(), track.truth[row]).tolist())
             if lost_mask[row] and int(track.frames[row]) in targets[track.object].masks:
                 overlaps = _mask_ious(choice, targets[track.object], int(track.frames[row]), record.info)
                 judged = zip(choice.candidates, overlaps, strict=True)
                 track.choices[row] = choice._replace(candidates=tuple(c._replace(mask_iou=iou) for c, iou in judged))
-                by_mask[row] = _passed_over(choice, overlaps)
+                by_mask[row] = _kind(choice, overlaps)
             elif not lost_box[row] and not lost_mask[row]:
                 track.choices[row] = choice._replace(
                     candidates=tuple(candidate._replace(shape=None) for candidate in choice.candidates)
@@ -44,6 +44,7 @@ def _mask_ious(choice: Choice, target: Target, frame: int, info: Info) -> list[f
     return [candidate.region(info.size).iou(truth) for candidate in drawn]
 
 
-def _passed_over(choice: Choice, overlaps: list[float]) -> float:
-    best = max(overlaps)
-    return 0 if choice.taken is not None and overlaps[choice.taken] == best else best
+def _kind(choice: Choice, overlaps: list[float]) -> int:
+    if choice.taken is not None and overlaps[choice.taken] >= LOST_BELOW:
+        return CHOSEN_GOOD
+    return PASSED_OVER if max(overlaps) >= LOST_BELOW else NONE_GOOD

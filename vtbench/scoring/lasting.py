@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vtbench.scoring.losses import CAUSES, HELD, causes, had_good_candidate
+from vtbench.scoring.losses import CAUSES, HELD, causes, split
 from vtbench.scoring.object_tracks import tracks_by_object
 from vtbench.scoring.scored import ScoredTrack, Scoring
 
@@ -21,8 +21,8 @@ class LastingFailure:
     """The rising places of its lost frames."""
     cause: str
     """That of the first, out of `CAUSES`."""
-    good: np.ndarray | None
-    """For each lost frame, whether a good candidate was passed over. None for a tracker without candidates."""
+    split: np.ndarray | None
+    """For each lost frame, an index into `SPLIT`. None for a tracker without candidates."""
 
     @property
     def first(self) -> int:
@@ -62,7 +62,8 @@ def lasting_failures(scoring: Scoring) -> list[LastingFailure]:
     for tracks in tracks_by_object(scoring):
         for scored in tracks:
             cause = causes(scored.track, scored.rows, scored.values[overlap])
-            good = had_good_candidate(scored, overlap)
+            kinds = split(scored, overlap)
             for lost in stretches(cause != HELD):
-                found.append(LastingFailure(scored, lost, CAUSES[cause[lost[0]]], None if good is None else good[lost]))
+                own = None if kinds is None else kinds[lost]
+                found.append(LastingFailure(scored, lost, CAUSES[cause[lost[0]]], own))
     return found

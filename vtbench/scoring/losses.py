@@ -16,13 +16,17 @@ CAUSES = ("reported_absent", "wrong_object", "loose_box", "reported_present")
 """No answer; one that does not touch the truth; one that does, but too little; one where there is no object."""
 HELD = -1
 """In place of a cause, on a frame that is not lost."""
-SPLIT = ("good_candidate", "no_good_candidate")
-"""Of a lost frame with candidates: a good one was there, and another was chosen; or none was good."""
+SPLIT = ("good_candidate", "no_good_candidate", "chosen_was_good")
+"""Of a frame with candidates: a good one was there, and another was chosen; none was good; or the chosen one was.
+
+A frame of the last kind is lost only if another object takes its pixels, or by an overlap other than plain IoU.
+"""
+PASSED_OVER, NONE_GOOD, CHOSEN_GOOD = range(len(SPLIT))
 COLUMNS = (*CAUSES, "first_failure", "first_cause", "frames_to_recover", *SPLIT)
 """What `summarise` gives."""
 
-BY_BOX, BY_MASK = "passed_over_box_iou", "passed_over_mask_iou"
-"""Stored for each frame: the IoU of the best candidate if that beats the one taken, else 0. NaN without candidates."""
+BY_BOX, BY_MASK = "choice_by_box", "choice_by_mask"
+"""Stored for each frame: an index into `SPLIT`, by the candidates' boxes and by their masks. NaN where not known."""
 MASK_OVERLAPS = ("j", "mose_j", "iou", "overlap")
 """The measured columns that compare a prediction with the true mask or polygon."""
 
@@ -47,23 +51,27 @@ def _compares_masks(overlap: str) -> bool:
     return measure_of(overlap) in {measure_of(name) for name in MASK_OVERLAPS}
 
 
-def had_good_candidate(scored: ScoredTrack, overlap: str) -> np.ndarray | None:
-    """For each scored row, whether the tracker passed over a candidate that would not have been lost.
+def split(scored: ScoredTrack, overlap: str) -> np.ndarray | None:
+    """For each scored row, an index into `SPLIT`. None for a track without candidates.
 
-    Candidates are compared with the truth by their masks if the column `overlap` is, else by their boxes. None for a
-    track without candidates.
+    Candidates are compared with the truth by their masks if the column `overlap` is, else by their boxes.
     """
     measures = scored.track.measures
     if BY_BOX not in measures:
         return None
-    best = measures[BY_BOX]
+    kinds = measures[BY_BOX]
     if _compares_masks(overlap):
-        best = np.where(np.isnan(measures[BY_MASK]), best, measures[BY_MASK])
-    return best[scored.rows] >= LOST_BELOW
+        kinds = np.where(np.isnan(measures[BY_MASK]), kinds, measures[BY_MASK])
+    return np.nan_to_num(kinds[scored.rows], nan=NONE_GOOD).astype(int)
+
+
+def split_counts(kinds: np.ndarray) -> list[int]:
+    """From indices into `SPLIT` to how often each occurs."""
+    return np.bincount(kinds, minlength=len(SPLIT)).tolist()
 
 
 def candidate_overlaps(choice: Choice, truth: np.ndarray, overlap: str) -> list[float]:
-    """Each candidate's IoU with the truth, whose box is `truth`, as `had_good_candidate` takes it."""
+    """Each candidate's IoU with the truth, whose box is `truth`, as `split` takes it."""
     by_mask = [candidate.mask_iou for candidate in choice.candidates if candidate.mask_iou is not None]
     return by_mask if by_mask and _compares_masks(overlap) else boxes.iou(choice.boxes(), truth).tolist()
 
@@ -83,12 +91,11 @@ def summarise(tracks: list[ScoredTrack], overlap: str) -> dict[str, Any]:
             summary[name] += int(np.count_nonzero(cause == index))
         if summary["first_failure"] is None and (cause != HELD).any():
             summary |= _first_failure(scored.track, scored.rows, cause)
-        if (good := had_good_candidate(scored, overlap)) is not None:
-            splits.append(good[cause != HELD])
+        if (kinds := split(scored, overlap)) is not None:
+            splits.append(kinds[cause != HELD])
     if not splits:
         return summary | dict.fromkeys(SPLIT, np.nan)
-    good = np.concatenate(splits)
-    return summary | dict(zip(SPLIT, (int(good.sum()), int((~good).sum())), strict=True))
+    return summary | dict(zip(SPLIT, split_counts(np.concatenate(splits)), strict=True))
 
 
 def _first_failure(track: Track, rows: np.ndarray, cause: np.ndarray) -> dict[str, Any]:

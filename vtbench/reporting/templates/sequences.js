@@ -1,14 +1,14 @@
 // A dataset's map of sequences, and the view of one sequence.
 
-// Five stops of the colour map cividis, which reads the same with colour blindness.
-const HEAT = [[0, 34, 78], [67, 78, 108], [125, 124, 120], [188, 174, 108], [254, 232, 56]];
+// From the worst score to the best. It only gets lighter, and so reads the same with colour blindness.
+const HEAT = [[140, 45, 4], [217, 95, 14], [254, 178, 96], [254, 227, 180], [255, 252, 240]];
 const CARDS = 6;
 
 function heat(share) {
   const position = share * (HEAT.length - 1);
   const low = Math.min(Math.floor(position), HEAT.length - 2);
   const colour = HEAT[low].map((value, channel) => Math.round(value + (position - low) * (HEAT[low + 1][channel] - value)));
-  return `background:rgb(${colour});color:${share < 0.5 ? "#fff" : "#000"}`;
+  return `background:rgb(${colour});color:${share < 0.2 ? "#fff" : "#000"}`;
 }
 
 const shownTrackers = (dataset) => dataset.trackers.filter((tracker) => tracker.on);
@@ -132,9 +132,10 @@ function failureTable(dataset, failures) {
 
 function lossTable(object, trackers) {
   const causes = ["frames", "reported absent", "wrong object", "loose box", "reported present"];
-  const head = [...causes, "good candidate", "none good", "lasting failures"];
-  // A count of -1 stands for a tracker without candidates.
-  const columns = [...head.keys()].filter((column) => trackers.some(({ index }) => object.losses[index][column] >= 0));
+  const head = [...causes, "good candidate", "none good", "chosen was good", "lasting failures"];
+  // A count of -1 stands for a tracker without candidates. The rare column is shown only where it has frames.
+  const least = (column) => (head[column] === "chosen was good" ? 1 : 0);
+  const columns = [...head.keys()].filter((column) => trackers.some(({ index }) => object.losses[index][column] >= least(column)));
   const rows = trackers.map((tracker) => {
     const counts = columns.map((column) => object.losses[tracker.index][column]);
     const cells = counts.map((value) => (value < 0 ? numberCell(null, "-") : numberCell(value, count(value))));

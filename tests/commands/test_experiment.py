@@ -49,6 +49,8 @@ def test_every_option_of_run_is_a_key(passed):
         (STATIC + 'dataset = [{data_root = "a"}]', "dataset: name: Field required"),
         (STATIC + 'dataset = [{name = "otb", data_root = 1}]', "dataset: data_root: "),
         (STATIC + 'dataset = ["otb", "lasot"]\ndata_root = "a"', "give each its own"),
+        (STATIC + "[report]\nnme = 1", "[report]: there is no option 'nme'"),
+        (STATIC + '[report]\nname = "Ours"', "[report]: 'Ours': write a name as NAME=PATTERN"),
         (STATIC, "names no dataset"),
         ('dataset = "demo"', "names no tracker"),
     ],

@@ -111,9 +111,10 @@ def test_the_tables_and_plots_fit_a_two_column_page_as_they_are(job):
 @needs_latex
 def test_a_table_of_any_size_fits_the_page_without_scaling():
     groups = [("", 1), *((f"Dataset {number}", 6) for number in range(4))]
-    rows = [[f"DAM4SAM (window={row}) " * (1 + row % 3), *[Number(0.888, best=True)] * 24] for row in range(60)]
+    rows = [[f"DAM4SAM (τ={row}, window=16) " * (1 + row % 3), *[Number(0.888, best=True)] * 24] for row in range(60)]
     text = latex(Display("main", "Results", ["tracker", *["success AUC"] * 24], rows, groups=groups), "main")
     assert text.count("0.888") == 60 * 24
+    assert r"($\tau$=59" in text
     assert not re.search("Overfull|too large", compiled(text))
 
 
@@ -154,6 +155,15 @@ def test_an_edited_experiment_file_is_reported_without_a_run(job, unwritten, cap
     assert list(vtbench.report(file).main["name"]) == list(vtbench.report().main["name"]) == ["New", "static"]
     assert "'gone', in the experiment's [report], matches no" in capsys.readouterr().err
     assert len(vtbench.report(tracker="*").main) == 5
+
+
+def test_a_row_says_if_its_tracker_changed_between_the_datasets(unwritten):
+    data = make.box_dataset(Path("data"), "a", frames=2)
+    for dataset in ("otb", "folder"):
+        make.write(Path("mine.py"), f"{TRACKERS}\nEDITED_FOR = {dataset!r}\n")
+        make.run(["static", "mine.py:Shifted"], data, dataset, out=f"results/{dataset}", debug=True)
+    vtbench.report()
+    assert "The code or weights of Shifted differ between the datasets." in unwritten[-1].main.notes
 
 
 def test_against_corrects_over_its_own_pairs_only():

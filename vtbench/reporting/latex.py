@@ -30,7 +30,17 @@ _ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "†": r"$^\dagger$",
     "‡": r"$^\ddagger$",
     "↓": r"$\downarrow$",
+    "±": r"$\pm$",
+    "\N{MULTIPLICATION SIGN}": r"$\times$",
+    "\N{EN DASH}": "--",
+    "\N{EM DASH}": "---",
 }
+_GREEK = [
+    *("alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda", "mu"),
+    *("nu", "xi", "mathit{o}", "pi", "rho", "varsigma", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega"),
+]
+"""The commands of the small letters, in Unicode's order. Names of options and methods often have one."""
+_ESCAPES |= {chr(code): f"$\\{name}$" for code, name in enumerate(_GREEK, ord("\N{GREEK SMALL LETTER ALPHA}"))}
 # The widths above are estimates. Where graphicx is loaded, a table that is too wide after all is scaled down.
 _SET_THE_BOX = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
 

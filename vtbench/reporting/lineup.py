@@ -106,7 +106,8 @@ class Choice:
         labels = [label for label in self.labels if label in entrants]
         naming = Naming([entrants[label] for label in labels])
         own_names = naming.names()
-        names, titles = dict(own_names), {}
+        names = dict(own_names)
+        titles: dict[str, str] = {}
         for title, named in self.names.items():
             if found := [entrants[label] for label in named if label in labels]:
                 names |= naming.names_under(title, found)

@@ -99,13 +99,24 @@ def _coverage_notes(reports: list[DatasetReport]) -> list[str]:
     return notes
 
 
+def _version_notes(reports: list[DatasetReport], roster: Roster) -> list[str]:
+    """A row must not pass for one tracker if its code or weights changed between the runs on two datasets."""
+    versions: dict[str, set[tuple[str, str | None]]] = {}
+    for report in reports:
+        for results in report.scoring.results if report.scoring else ():
+            settings = results.manifest.settings
+            versions.setdefault(results.label, set()).add((settings.adapter_version, settings.weights))
+    mixed = [roster.names[label] for label, found in versions.items() if len(found) > 1]
+    return [f"The code or weights of {', '.join(mixed)} differ between the datasets."] if mixed else []
+
+
 def _display(
     name: str, title: str, keys: list[str], rows: dict[str, list[Any]], reports: list[DatasetReport], roster: Roster
 ) -> Display:
     """`rows` has, by label, the cells under `keys` and then the scores."""
     numbers = [cell for row in rows.values() for cell in row[len(keys) :]]
     notes = [roster.caption] if roster.caption else []
-    notes += _coverage_notes(reports)
+    notes += _coverage_notes(reports) + _version_notes(reports, roster)
     if any(cell.best for cell in numbers):
         second = ", and the second underlined" if any(cell.second for cell in numbers) else ""
         notes.append(f"The best is in bold{second}.")

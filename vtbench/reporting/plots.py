@@ -1,6 +1,7 @@
 """Which plots a dataset gets, and the simpler ones among them. A plot with nothing to say is left out."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,18 @@ def factors(scores: Scores, table: pd.DataFrame, breaks: pd.DataFrame, styles: S
     return figure
 
 
+def _scale_x(axes: Any, values: pd.Series) -> None:
+    """Fit the axis to positive values: on a log scale, if they span enough for one to have several ticks."""
+    lowest, highest = values.min(), values.max()
+    if highest <= 5 * lowest:
+        axes.set_xlim(0.9 * lowest, 1.1 * highest)  # A closer fit would make noise look like a gap.
+        return
+    axes.set(xscale="log", xlim=(lowest / 1.3, highest * 1.3))
+    has_room = highest < 30 * lowest  # Over a wider range, labels at 2 and 5 would touch.
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if has_room else (1,)))
+    axes.xaxis.set(major_formatter=StrMethodFormatter("{x:,.10g}"), minor_formatter=NullFormatter())
+
+
 def accuracy_speed(scores: Scores, speed: pd.DataFrame, styles: Styles) -> Figure:
     figure, (axes,) = panels(height=2.1)
     table = scores.summary[scores.summary["metric"] == scores.metric.name].merge(speed, on="tracker")
@@ -92,14 +105,7 @@ def accuracy_speed(scores: Scores, speed: pd.DataFrame, styles: Styles) -> Figur
     for row in table[is_named].itertuples():
         axes.plot([row.fps] * 2, [row.low, row.high], color=styles[row.tracker].colour, linewidth=0.8)
         axes.plot(row.fps, row.mean, ms=6, **line(styles[row.tracker]))
-    slowest, fastest = table["fps"].min(), table["fps"].max()
-    if fastest > 5 * slowest:
-        axes.set(xscale="log", xlim=(slowest / 1.3, fastest * 1.3))
-        has_room = fastest < 30 * slowest  # Over a wider range, labels at 2 and 5 would touch.
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if has_room else (1,)))
-        axes.xaxis.set(major_formatter=StrMethodFormatter("{x:,.10g}"), minor_formatter=NullFormatter())
-    else:
-        axes.set_xlim(0.9 * slowest, 1.1 * fastest)  # A closer fit would make noise in the timing look like a gap.
+    _scale_x(axes, table["fps"])
     shown = [*table["mean"], *table["low"][is_named], *table["high"][is_named]]
     axes.set(xlabel="frames a second of model time", ylabel=scores.metric.title, ylim=fitted(shown))
     if names:
@@ -116,11 +122,9 @@ def size_motion(objects: pd.DataFrame) -> Figure:
         look = {"marker": _SUBSET_MARKERS[index], "mfc": grey, "mec": "black", "mew": 0.5, "ms": 3, "ls": "none"}
         axes.plot(np.sqrt(part["area"]), part["motion"], **look)
         entries.append((subset, look))
-    sides = np.sqrt(objects["area"])
-    axes.set(xscale="log", xlim=(sides.min() / 1.2, sides.max() * 1.2), ylim=fitted(objects["motion"]))
-    axes.set(xlabel="side of a square of the mean box area (pixels)", ylabel="mean IoU of successive boxes")
-    axes.xaxis.set(major_locator=LogLocator(base=2), major_formatter=StrMethodFormatter("{x:g}"))
-    axes.minorticks_off()
+    axes.set(xlabel="root of the mean box area (pixels)", ylabel="mean IoU of successive boxes")
+    axes.set_ylim(fitted(objects["motion"]))
+    _scale_x(axes, np.sqrt(objects["area"]))
     if len(entries) > 1:
         legend(figure, entries)
     return figure

@@ -166,6 +166,12 @@ def test_a_cvat_task_on_a_part_of_the_video(clip):
     assert boxes.to_xywh(target.boxes[5]).tolist() == list(LEAVING[1])
 
 
+def test_cvat_exports_no_image_of_a_deleted_frame():
+    exports.images("data/images", numbers=[frame for frame in range(COUNT) if frame != 1])
+    target = only_target({"annotations.xml": exports.cvat(exports.cvat_tracks([LEAVING], only_keys=True))})
+    assert boxes.to_xywh(target.boxes[target.visible]).tolist() == [list(LEAVING[f]) for f in LEAVING if f != 1]
+
+
 def cvat_shape(tag, frame, attributes, keyframe=1, outside=0):
     return f'<{tag} frame="{frame}" keyframe="{keyframe}" outside="{outside}" {attributes}/>'
 

@@ -20,11 +20,15 @@ from vtbench.io.labels.per_image import CVAT_FRAME, Sighting, image_indices, sig
 from vtbench.io.labels.xml_text import attribute_numbers, whole_number
 from vtbench.io.names import last_number
 from vtbench.io.video import VideoFrames
+from vtbench.support import limits
 from vtbench.support.console import say
 from vtbench.support.errors import InputError
 
 _AREAS = ("box", "polygon", "ellipse", "mask")
 """The other shapes are points, lines, skeletons and cuboids."""
+
+_DELETED = -1
+"""The place of a frame that has no image."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,7 @@ def _targets(task: _Task, elements: list[Element], frames: Frames) -> list[Targe
     for object_id, own in zip(ids, shapes.values(), strict=True):
         _fill(targets[object_id], own, places, lists_every_frame=lists_every_frame)
         for shape in own:
-            if mask_size and shape.polygon and not shape.outside:
+            if mask_size and shape.polygon and not shape.outside and places[shape.frame] != _DELETED:
                 targets[object_id].annotate(places[shape.frame], to_region([shape.polygon], mask_size, task.path))
     return list(targets.values())
 
@@ -127,6 +131,7 @@ def _fill(target: Target, shapes: list[_Shape], places: list[int], *, lists_ever
     values = between_key_frames(keys, np.array([(*shape.box, shape.degrees) for shape in shapes]), len(places))
     latest = latest_key(keys, len(places))
     visible = (latest >= 0) & ~np.array([shape.outside for shape in shapes])[latest]
+    visible &= indices != _DELETED
     if lists_every_frame:
         deleted = visible & (keys[latest] != np.arange(len(places)))
         target.annotated[indices[deleted]], visible[deleted] = False, False
@@ -137,8 +142,13 @@ def _places(task: _Task, frames: Frames) -> list[int]:
     """For each of the task's frames, its index among `frames`: a whole video, its images, or the exported ones."""
     stop = len(frames) if task.count is None else task.first + task.step * task.count
     numbers = range(task.first, stop, task.step)
-    if not isinstance(frames, VideoFrames) and len(numbers) == len(frames):
-        return list(range(len(frames)))
+    if not isinstance(frames, VideoFrames):
+        if len(numbers) == len(frames):
+            return list(range(len(frames)))
+        by_number = {last_number(name): index for index, name in enumerate(frames.names) if CVAT_FRAME.fullmatch(name)}
+        fits = len(by_number) == len(frames) and all(number in numbers for number in by_number)
+        if fits and len(numbers) <= limits.SEQUENCE_FRAMES:  # The export has no images of deleted frames.
+            return [by_number.get(number, _DELETED) for number in numbers]
     if not numbers or numbers[-1] >= len(frames):
         last = max(numbers[-1:] or [task.first])
         raise InputError(
@@ -193,7 +203,8 @@ def _loose_shapes(shapes: dict[Element, list[_Shape]], places: list[int]) -> lis
     ended = {own[0].frame for own in shapes.values() if len(own) == 2 and own[1].frame == own[0].frame + 1}
     if not any(frame + 1 in ended for frame in ended):
         return []
-    return [_sighting(shape, places[shape.frame], track.get("label", "")) for track, (shape,) in drawn.items()]
+    sightings = [_sighting(shape, places[shape.frame], track.get("label", "")) for track, (shape,) in drawn.items()]
+    return [sighting for sighting in sightings if sighting.frame != _DELETED]
 
 
 def _from_images(task: _Task, images: list[Element], frames: Frames) -> list[Target]:

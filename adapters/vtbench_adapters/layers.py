@@ -14,6 +14,9 @@ from vtbench.plugins.runtime import Runtime
 from vtbench_adapters import onednn
 from vtbench_adapters.kernels import linear
 
+CACHE_BYTES = 8 * 2**20
+"""On the CPU, work is split so that its widest tensor takes no more, and stays in the cache."""
+
 
 def constant(
     tensor: Tensor,
@@ -66,9 +69,16 @@ class Mlp:
 
     def __init__(self, modules: Any, activation: onednn.Activation, runtime: Runtime) -> None:
         *self.hidden, self.last = (Dense.of(module, runtime) for module in modules)
-        self.activation = activation
+        self.activation, self.width = activation, max(module.out_features for module in modules)
 
     def __call__(self, x: Tensor) -> Tensor:
+        if x.is_cpu and not torch.compiler.is_compiling():
+            rows, most = x.flatten(0, -2), CACHE_BYTES // (self.width * x.element_size())
+            if len(rows) > 2 * most:
+                return torch.cat([self._run(part) for part in rows.split(most)]).unflatten(0, x.shape[:-1])
+        return self._run(x)
+
+    def _run(self, x: Tensor) -> Tensor:
         for layer in self.hidden:
             x = layer(x, self.activation)
         return self.last(x)

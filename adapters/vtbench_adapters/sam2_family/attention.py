@@ -6,6 +6,9 @@
 """
 
 import math
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import torch
@@ -14,8 +17,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from vtbench.plugins.runtime import Runtime
+from vtbench_adapters import tiles
 from vtbench_adapters.kernels import attend
-from vtbench_adapters.layers import Dense, Mlp, Norm, chained, constant
+from vtbench_adapters.layers import Dense, Mlp, Norm, chained, constant, has_onednn
 from vtbench_adapters.sam2_family.architectures import MEMORY_WIDTH, WIDTH
 from vtbench_adapters.sam2_family.averaging import Values, chosen_way
 
@@ -46,6 +50,16 @@ def sine_positions(encoding: Any, side: int) -> Tensor:
     return encoding(torch.empty(1, 0, side, side))[0].flatten(1).T
 
 
+def _rotate(x: Tensor, rotation: Tensor) -> None:
+    """The rotary position encoding, in place on (..., tokens, 256) in float32. `rotation` is (tokens, 128, 2)."""
+    pairs = x.unflatten(-1, (-1, 2))
+    if torch.compiler.is_compiling():  # The compiler does not generate code for complex numbers.
+        (a, b), (cos, sin) = pairs.unbind(-1), rotation.unbind(-1)
+        pairs.copy_(torch.stack([a * cos - b * sin, a * sin + b * cos], -1))
+    else:
+        torch.view_as_complex(pairs).mul_(torch.view_as_complex(rotation))
+
+
 class _Layer:
     def __init__(self, layer: Any, runtime: Runtime) -> None:
         own, cross = layer.self_attn, layer.cross_attn_image
@@ -66,6 +80,7 @@ class MemoryAttention:
         """`pooling` is EfficientTAM's variant `1` or `2`, or None."""
         self.pooling, self.dtype, self.way = pooling, runtime.dtype, chosen_way(runtime)
         self.side = side = model.image_size // 16
+        self.streams_keys = has_onednn(runtime) and self.way == "masked" and side**2 >= tiles.KEYS
         self.layers = [_Layer(layer, runtime) for layer in model.memory_attention.layers]
         self.norm = Norm(model.memory_attention.norm, runtime)
         self.image_position = constant(0.1 * sine_positions(model.image_encoder.neck.position_encoding, side), runtime)
@@ -99,32 +114,37 @@ class MemoryAttention:
         for index, layer in enumerate(self.layers):
             x = self._self_attend(layer, x) if index else x
             queries = self._rotated(layer.queries(layer.cross_norm(x)), 1)
-            keys = self._rotated(layer.keys(placed), slots)
-            averages = values.average(queries, self._pool_keys(keys, slots) if pooled else keys)
+            if self.streams_keys and len(x) == 1 and not padded and not pooled:
+                blocks = partial(self._key_blocks, layer, placed[0], values.values[0], slots)
+                averages = tiles.average(queries[0], blocks).to(self.dtype)[None]
+            else:
+                keys = self._rotated(layer.keys(placed), slots)
+                averages = values.average(queries, self._pool_keys(keys, slots) if pooled else keys)
             x = layer.output(averages).add_(x)
             x = x.add_(layer.mlp(layer.mlp_norm(x)))
         return self.norm(x)
 
+    def _key_blocks(self, layer: _Layer, placed: Tensor, values: Tensor, slots: int) -> Iterator[tiles.KeyBlock]:
+        """For the CPU: one track's keys, made a block at a time, so that they never leave the cache."""
+        tokens = self.side**2
+        for slot, first in product(range(slots), range(0, tokens, tiles.KEYS)):
+            memory, part = slice(slot * tokens, (slot + 1) * tokens), slice(first, first + tiles.KEYS)
+            keys = layer.keys(placed[memory][part]).float()
+            _rotate(keys, self.rotation[part])
+            yield tiles.KeyBlock(keys.to(self.dtype), values[memory][part])
+        yield tiles.KeyBlock(layer.keys(placed[slots * tokens :]), values[slots * tokens :])
+
     def _self_attend(self, layer: _Layer, x: Tensor) -> Tensor:
         projected = layer.own_projections(layer.own_norm(x)).unflatten(2, (3, WIDTH)).transpose(1, 2)
         asking = projected[:, :2].float()
-        self._rotate(asking)
+        _rotate(asking, self.rotation)
         queries, keys = asking.to(self.dtype).chunk(2, 1)
         return x + attend(queries, keys, projected[:, 2:])[:, 0]
-
-    def _rotate(self, x: Tensor) -> None:
-        """The rotary position encoding, in place on (..., tokens, 256) in float32."""
-        pairs = x.unflatten(-1, (-1, 2))
-        if torch.compiler.is_compiling():  # The compiler does not generate code for complex numbers.
-            (a, b), (cos, sin) = pairs.unbind(-1), self.rotation.unbind(-1)
-            pairs.copy_(torch.stack([a * cos - b * sin, a * sin + b * cos], -1))
-        else:
-            torch.view_as_complex(pairs).mul_(torch.view_as_complex(self.rotation))
 
     def _rotated(self, x: Tensor, grids: int) -> Tensor:
         """(batch, tokens, 256), whose first tokens are `grids` whole frames. Pointers, after those, have no place."""
         x = x.float()
-        self._rotate(x[:, : grids * self.side**2].unflatten(1, (grids, -1)))
+        _rotate(x[:, : grids * self.side**2].unflatten(1, (grids, -1)), self.rotation)
         return x.to(self.dtype)
 
     def _placed(self, bank: Bank) -> Tensor:

@@ -4,14 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from vtbench.plugins.runtime import Runtime
 from vtbench_adapters.kernels import attend
-from vtbench_adapters.layers import Dense, Mlp, Norm
-
-_BAND_BYTES = 8 * 2**20
-"""What a band's widest tensor, inside the MLP, may take."""
+from vtbench_adapters.layers import CACHE_BYTES, Dense, Mlp, Norm
 
 
 class Block:
@@ -19,7 +15,6 @@ class Block:
 
     def __init__(self, block: Any, runtime: Runtime) -> None:
         self.window, self.heads, self.pools = block.window_size, block.attn.num_heads, bool(block.q_stride)
-        self.hidden_width = block.mlp.layers[0].out_features
         self.attention_norm, self.mlp_norm = Norm(block.norm1, runtime), Norm(block.norm2, runtime)
         self.shortcut = Dense.of(block.proj, runtime) if block.dim != block.dim_out else None
         self.qkv, self.output = Dense.of(block.attn.qkv, runtime), Dense.of(block.attn.proj, runtime)
@@ -29,8 +24,8 @@ class Block:
         """Windows do not see each other, so on the CPU a large map goes through in bands that stay in the cache."""
         batch, height, width, _ = x.shape
         if self.window and x.is_cpu and not torch.compiler.is_compiling():
-            row_bytes = batch * width * self.hidden_width * x.element_size()
-            rows = max(_BAND_BYTES // row_bytes // self.window, 1) * self.window
+            row_bytes = batch * width * self.mlp.width * x.element_size()
+            rows = max(CACHE_BYTES // row_bytes // self.window, 1) * self.window
             if rows < height:
                 return torch.cat([self._run(band) for band in x.split(rows, 1)], 1)
         return self._run(x)
@@ -68,4 +63,6 @@ class Block:
 
 
 def _pool(x: Tensor) -> Tensor:
-    return functional.max_pool2d(x.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+    """The maximum of each 2 x 2 pixels. `max_pool2d` would also write out where each lies."""
+    rows = torch.maximum(x[:, 0::2], x[:, 1::2])
+    return torch.maximum(rows[:, :, 0::2], rows[:, :, 1::2])

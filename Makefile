@@ -9,9 +9,10 @@ LOWEST_TESTS := tests/test_dependencies.py tests/test_video.py tests/commands te
 	tests/reporting/test_report.py tests/store/test_store.py tests/adapters/test_engine.py tests/adapters/test_placement.py
 # Left out: downloads of weights, the slowest test, and one that runs pip, which loads the newer versions' plugins.
 LOWEST_FILTER := -m 'not weights' -k 'not all_of_fmox and not installed_package'
+BUNDLE := .gpu-bundle/site-packages
 DEMO := --tracker sam2 --tracker samurai --tracker dam4sam --dataset demo --model tiny --image-size 512
 
-.PHONY: install peers demo lint test lowest gate baseline bench gpu-check
+.PHONY: install peers demo lint test lowest gate baseline bench gpu-bundle gpu-check
 install: .venv/installed
 peers: .venv/peers/installed
 
@@ -63,5 +64,14 @@ baseline: demo
 bench: install
 	$(BIN)/python -m benchmarks.cpu
 
+gpu-bundle: install
+	$(BIN)/python -m benchmarks.gpu.bundle $(ARGS)
+
+# From the bundle, if there is one and either nothing is installed here or PYTHON is given.
+ifneq ($(and $(wildcard $(BUNDLE)),$(or $(if $(wildcard .venv/installed),,bare),$(filter-out file,$(origin PYTHON)))),)
+gpu-check:
+	PYTHONPATH="$(CURDIR)/$(BUNDLE):$(CURDIR):$(CURDIR)/adapters:$(CURDIR)/datasets" $(PYTHON) -m benchmarks.gpu $(ARGS)
+else
 gpu-check: install
-	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
+endif

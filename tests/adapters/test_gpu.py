@@ -1,104 +1,217 @@
-"""The GPU path against the CPU's. Skipped without a GPU."""
+"""The GPU path against the CPU's, as `make gpu-check` runs it. Skipped without a GPU.
 
+With VTBENCH_CHECK_DEVICE=cpu, those tests that can are rehearsed with the CPU in the GPU's place.
+"""
+
+import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from tests import make, small_sam
 from tests.adapters.test_engine import NAMES, agreement
-from tests.seeded import save_engine_weights
+from tests.seeded_trackers import network_trackers, seeded_specs, small_real_sam
+from vtbench.data.masks import Region
+from vtbench.plugins.cuda import cuda_devices
+from vtbench.plugins.runtime import Runtime
 from vtbench_adapters.kernels import attend
+from vtbench_adapters.resizing import Resizer
+from vtbench_adapters.weights import read_checkpoint
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICE = os.environ.get("VTBENCH_CHECK_DEVICE") or next(iter(cuda_devices()), None)
+pytestmark = pytest.mark.skipif(DEVICE is None, reason="needs a GPU")
+needs_a_real_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="cannot be rehearsed")
+
+LEAST_IOU = {"float32": 0.995, "bfloat16": 0.9, "float16": 0.9}
+"""Seeded weights leave many logits near 0, so rounding moves their masks more than those of trained weights."""
+
+
+def precisions():
+    """The device's default first. A rehearsal takes Ampere's."""
+    if DEVICE == "cpu":
+        return ["bfloat16"]
+    return list(dict.fromkeys([Runtime(DEVICE).precision, "float32", "float16"]))
 
 
 @pytest.fixture
 def data():
-    return make.mask_dataset(Path("data"), frames=10, late=2)
+    """Bright squares on a coloured ground. On a plain one, seeded weights mark either all of it or none."""
+    root = make.mask_dataset(Path("data"), frames=8, late=2)
+    coarse = np.random.default_rng(0).integers(200, size=(6, 8, 3), dtype=np.uint8)
+    ground = np.asarray(Image.fromarray(coarse).resize(make.SIZE[::-1]))
+    for file in root.rglob("*.jpg"):
+        make.save(np.maximum(np.asarray(Image.open(file)), ground), file, quality=98)
+    return root
 
 
-@pytest.mark.parametrize("model", ["tiny", "ti_1", "ti_2"])
-def test_batches_give_the_cpus_masks(data, model):
-    options = f"model={model},image_size=256,checkpoint={save_engine_weights('w.pt', model)}"
-    trackers = [f"{name}:{options}" for name in (NAMES if model == "tiny" else ["efficienttam"])]
-    make.run(trackers, data, "davis", out="cpu")
-    assert make.run(trackers, data, "davis", device="cuda", precision="float32").failed.empty
-    assert agreement("cpu", "run") > 0.999
-    for precision in ("bfloat16", "float16"):
-        assert make.run(trackers, data, "davis", device="cuda", precision=precision, out=precision).failed.empty
+def run(trackers, data, out, **options):
+    failed = make.run(trackers, data, "davis", out=out, **{"device": DEVICE, "debug": True} | options).failed
+    assert list(failed["cause"]) == []
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-@pytest.mark.parametrize(("queries", "keys"), [(4096, 28752), (256, 300), (36, 100)])
-def test_attention_in_half_precision(dtype, queries, keys):
-    torch.manual_seed(0)
-    inputs = [torch.randn(3, 1, *shape, device="cuda").to(dtype) for shape in ((queries, 256), (keys, 256), (keys, 64))]
-    bias = torch.zeros(3, keys, device="cuda")
-    bias[1, keys // 8 : -9] = -torch.inf
-    wide = [tensor.double() for tensor in inputs]
-    expected = (wide[0] @ wide[1].mT / 16 + bias[:, None, None]).softmax(-1) @ wide[2]
-    with torch.no_grad():
-        assert (attend(*inputs, bias) - expected).norm() < 0.01 * expected.norm()
+def tracked_masks(folder):
+    """Without the prompts' frames, which agree in any case."""
+    tracks = sorted(make.predictions(folder).items())
+    return [Region.decode(code, make.SIZE) for _, (_, codes) in tracks for code in codes[1:]]
 
 
-def test_compiled_graphs_give_the_same_masks(data, seeded_weights):
+@pytest.mark.parametrize("name", network_trackers())
+def test_masks_are_the_cpus(name, data, record_property):
+    found = {}
+    with seeded_specs(name) as trackers:
+        run(trackers, data, "cpu", device="cpu")
+        expected = tracked_masks("cpu")
+        covered = np.mean([mask.area for mask in expected]) / np.prod(make.SIZE)
+        assert 0.05 < covered < 0.9, "masks that are empty or full would agree whatever the device does"
+        for precision in precisions():
+            run(trackers, data, precision, precision=precision, batch_size=8)
+            pairs = list(zip(expected, tracked_masks(precision), strict=True))
+            # Weighted by area, since one pixel would halve the IoU of a sliver.
+            found[precision] = np.average([a.iou(b) for a, b in pairs], weights=[a.area + b.area for a, b in pairs])
+            record_property(f"mask IoU in {precision}", found[precision])
+    assert {precision: iou for precision, iou in found.items() if not iou > LEAST_IOU[precision]} == {}
+
+
+class TestTraining:
+    @staticmethod
+    def first_step(device, precision):
+        """Its loss and its gradient, a tenth of which is AdamW's first moment."""
+        out = f"{device.replace(':', '')}-{precision}"
+        log = small_sam.train(out, 1, "stage=2,mlp_dropout=0", device=device, precision=precision)
+        states = read_checkpoint(Path(out, "pm.pth"))["optimizer_state_dict"]["state"]
+        return log["loss"][0], torch.cat([state["exp_avg"].flatten() for state in states.values()])
+
+    def test_a_step_is_the_cpus(self, record_property):
+        # In float16, the first steps may be skipped while the loss's scale settles.
+        for precision in [name for name in precisions() if name != "float16"]:
+            with small_real_sam():
+                cpu_loss, cpu_gradient = self.first_step("cpu", "float32")
+                loss, gradient = self.first_step(DEVICE, precision)
+            loss_error = abs(loss / cpu_loss - 1)
+            gradient_error = float((gradient - cpu_gradient).norm() / cpu_gradient.norm())
+            record_property(f"loss in {precision}", 1 - loss_error)
+            record_property(f"gradient in {precision}", 1 - gradient_error)
+            assert loss_error < 0.03
+            assert gradient_error < 0.2
+
+    @needs_a_real_gpu
+    def test_the_loss_falls(self):
+        small_sam.save_weights()
+        for precision in precisions():
+            log = small_sam.train(precision, 20, "stage=1", device=DEVICE, precision=precision, validate="small")
+            assert log["loss"][-5:].mean() < log["loss"][:5].mean()
+
+    def test_with_dropout_in_the_attention(self, monkeypatch):
+        """The default, for which a GPU takes other kernels. Its random numbers are not the CPU's."""
+        monkeypatch.setattr(small_sam, "TRAINER", small_sam.TRAINER.replace("dropout=0", "dropout=0.1"))
+        small_sam.save_weights()
+        loss, gradient = self.first_step(DEVICE, precisions()[0])
+        assert np.isfinite(loss)
+        assert 0 < gradient.norm() < torch.inf
+
+
+class TestKernels:
+    @pytest.mark.parametrize("method", ["bicubic", "bilinear", "unrounded bilinear"])
+    def test_resizing(self, method):
+        for shape in ((1080, 1920, 3), (1920, 1080, 3), (480, 854, 3)):
+            frame, images = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8), []
+            for runtime in (Runtime("cpu"), Runtime(DEVICE)):
+                resizer = Resizer(method, runtime)
+                with runtime.inference():
+                    images.append(resizer.finish(resizer.prepare(frame, (1024, 1024)), (1024, 1024)).float().cpu())
+            assert (images[0] - images[1]).abs().max() < 1
+
+    def test_attention_with_padding(self):
+        torch.manual_seed(0)
+        full_memory = [] if DEVICE == "cpu" else [(4096, 28752)]
+        for precision in precisions():
+            for queries, keys in [(256, 300), (36, 100), *full_memory]:
+                runtime, shapes = Runtime(DEVICE, precision), ((queries, 256), (keys, 256), (keys, 64))
+                inputs = [torch.randn(2, 1, *shape, device=DEVICE).to(runtime.dtype) for shape in shapes]
+                bias = torch.zeros(2, keys, device=DEVICE)
+                bias[1, keys // 8 : -9] = -torch.inf
+                wide = [tensor.float() for tensor in inputs]
+                expected = (wide[0] @ wide[1].mT / 16 + bias[:, None, None]).softmax(-1) @ wide[2]
+                with runtime.inference():
+                    assert (attend(*inputs, bias) - expected).norm() < 0.01 * expected.norm(), (precision, keys)
+
+
+class TestBatches:
+    def test_trackers_share_batches(self, data, seeded_weights, record_property):
+        trackers = [f"{name}:{seeded_weights}" for name in NAMES]
+        run(trackers, data, "cpu", device="cpu", prompt="box")
+        run(trackers, data, "run", precision="float32", prompt="box", batch_size=8)
+        record_property("mask IoU in float32", agreement("cpu", "run"))
+        assert agreement("cpu", "run") > LEAST_IOU["float32"]
+
+    @needs_a_real_gpu
+    def test_the_host_waits_once_a_frame(self, seeded_weights):
+        def waits(frames):
+            root = make.box_dataset(Path(f"data{frames}"), ["a"], frames)
+            trackers = [f"{name}:{seeded_weights}" for name in NAMES]
+            with pytest.warns(UserWarning) as caught:
+                torch.cuda.set_sync_debug_mode("warn")
+                make.run(trackers, root, device=DEVICE, out=f"run{frames}", debug=True)
+            torch.cuda.set_sync_debug_mode("default")
+            return sum("called a synchronizing" in str(warning.message) for warning in caught)
+
+        waits(8)
+        assert 0 < waits(32) - waits(12) <= 20
+
+    @needs_a_real_gpu
+    def test_running_out_of_memory_shrinks_the_batch(self, data, seeded_weights):
+        trackers = [f"{name}:{seeded_weights.replace('=64', '=1024')}" for name in NAMES]
+
+        def peak(out, batch_size):
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats(DEVICE)
+            run(trackers, data, out, precision="float32", batch_size=batch_size)
+            return torch.cuda.max_memory_reserved(DEVICE)
+
+        limit = (2 * peak("single", 1) + peak("free", 16)) / 3
+        torch.cuda.set_per_process_memory_fraction(limit / torch.cuda.mem_get_info(DEVICE)[1], DEVICE)
+        before = torch.cuda.memory_stats(DEVICE)["num_ooms"]
+        try:
+            peak("run", 16)
+        finally:
+            torch.cuda.set_per_process_memory_fraction(1.0, DEVICE)
+        assert torch.cuda.memory_stats(DEVICE)["num_ooms"] > before
+        assert agreement("single", "run") > 0.99
+
+
+OUT_OF_BOUNDS = """
+import torch
+from vtbench_adapters.sam2_family.sam2 import Sam2
+
+class OutOfBounds(Sam2):
+    def advance(self, steps):
+        torch.zeros(1, device=self.runtime.device)[torch.tensor([9], device=self.runtime.device)].cpu()
+"""
+
+
+class TestWorkers:
+    def test_isolated_and_several_workers(self, data, seeded_weights):
+        for out, options in {
+            "alone": {"isolate": True, "device": DEVICE},
+            "run": {"device": f"{DEVICE},{DEVICE}"},
+        }.items():
+            tables = make.run(f"sam2:{seeded_weights}", data, "davis", precision="float32", out=out, **options)
+            assert DEVICE == "cpu" or (tables.speed["peak_gpu_bytes"] > 0).all()
+        assert agreement("alone", "run") > LEAST_IOU["float32"]
+
+    def test_an_index_out_of_bounds_fails_only_its_tracker(self, data, seeded_weights):
+        make.write(Path("faulty.py"), OUT_OF_BOUNDS)
+        trackers = [f"faulty.py:OutOfBounds:{seeded_weights}", f"sam2:{seeded_weights}"]
+        failed = make.run(trackers, data, "davis", sequence="a", device=DEVICE).failed
+        assert [label.partition(":")[0] for label in failed["tracker"]] == ["OutOfBounds"]
+        assert [label.partition(":")[0] for label, *_ in make.predictions("run")] == ["sam2"]
+
+
+def test_compiled_graphs_give_the_same_masks(data, seeded_weights, record_property):
     for out, compile in (("eager", False), ("run", True)):
-        options = {"device": "cuda", "precision": "float32", "batch_size": 1, "compile": compile, "out": out}
-        assert make.run(f"samurai:{seeded_weights}", data, "davis", **options).failed.empty
-    assert agreement("eager", "run") > 0.999
-
-
-def test_the_host_waits_once_a_frame(seeded_weights):
-    def waits(frames):
-        root = make.box_dataset(Path(f"data{frames}"), ["a"], frames)
-        with pytest.warns(UserWarning) as caught:
-            torch.cuda.set_sync_debug_mode("warn")
-            make.run(
-                [f"{name}:{seeded_weights}" for name in NAMES], root, device="cuda", out=f"run{frames}", debug=True
-            )
-        torch.cuda.set_sync_debug_mode("default")
-        return sum("called a synchronizing" in str(warning.message) for warning in caught)
-
-    waits(8)
-    assert 0 < waits(32) - waits(12) <= 20
-
-
-def test_running_out_of_memory_shrinks_the_batch(data, seeded_weights):
-    trackers = [f"{name}:{seeded_weights.replace('=64', '=1024')}" for name in NAMES]
-
-    def peak(out, **options):
-        torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats()
-        here = {"device": "cuda", "precision": "float32", "debug": True}  # In this process, whose memory is limited.
-        assert make.run(trackers, data, "davis", out=out, **here, **options).failed.empty
-        return torch.cuda.max_memory_reserved()
-
-    limit = (2 * peak("single", batch_size=1) + peak("free", batch_size=16)) / 3
-    torch.cuda.set_per_process_memory_fraction(limit / torch.cuda.mem_get_info()[1])
-    before = torch.cuda.memory_stats()["num_ooms"]
-    try:
-        peak("run", batch_size=16)
-    finally:
-        torch.cuda.set_per_process_memory_fraction(1.0)
-    assert torch.cuda.memory_stats()["num_ooms"] > before
-    assert agreement("single", "run") > 0.99
-
-
-def test_isolated_and_several_workers(data, seeded_weights):
-    for out, options in {"alone": {"isolate": True, "device": "cuda"}, "run": {"device": "cuda:0,cuda:0"}}.items():
-        tables = make.run(f"sam2:{seeded_weights}", data, "davis", precision="float32", out=out, **options)
-        assert (tables.speed["peak_gpu_bytes"] > 0).all()
-    assert agreement("alone", "run") > 0.999
-
-
-@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-def test_sam_pm_trains_and_tracks(data, precision):
-    small_sam.save_weights()
-    log = small_sam.train("out", 20, "stage=1", device="cuda", precision=precision, validate="small")
-    assert log["loss"][-5:].mean() < log["loss"][:5].mean()
-    trackers = [f"sam-pm:{small_sam.OPTIONS},checkpoint=out/pm.pth", f"sam:{small_sam.OPTIONS}"]
-    with small_sam.shrunken():
-        for out, device, kind in (("cpu", "cpu", "float32"), ("run", "cuda", "float32"), ("half", "cuda", precision)):
-            assert make.run(trackers, data, "davis", device=device, precision=kind, out=out, debug=True).failed.empty
-    assert agreement("cpu", "run") > 0.99
+        run(f"samurai:{seeded_weights}", data, out, precision="float32", batch_size=1, compile=compile)
+    record_property("mask IoU with eager", agreement("eager", "run"))
+    assert agreement("eager", "run") > LEAST_IOU["float32"]

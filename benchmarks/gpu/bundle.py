@@ -24,7 +24,7 @@ LIMIT_BYTES = 20 * 10**6
 
 ON_THE_MACHINE = {
     *("torch", "torchvision", "transformers", "timm", "huggingface-hub", "safetensors"),
-    *("numpy", "scipy", "pandas", "pyarrow", "matplotlib", "pillow", "opencv-python-headless"),
+    *("numpy", "scipy", "pandas", "pyarrow", "matplotlib", "contourpy", "pillow", "opencv-python-headless"),
     *("cloudpickle", "filelock", "httpx", "jinja2", "lazy-loader", "psutil", "rich", "typer"),
     *("packaging", "portalocker", "pyyaml", "tqdm", "pytest", "hypothesis"),
 }

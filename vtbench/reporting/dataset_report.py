@@ -230,6 +230,8 @@ def _notes(scoring: Scoring) -> list[str]:
             "the mean, without an interval. Min, max, median and the paired tests are of the objects' own scores, "
             "and may favour another tracker."
         )
+    if any(info.factors for info in scoring.infos.values()) and len(scores.trackers) > 1:
+        notes.append("A factor's levels share their scenes, so the tests speak of these scenes more than of others.")
     if scores.unscorable and len(scores.rows):
         notes.append(f"Tracked, but without a labelled frame to score: {scores.unscorable} of the sequences.")
     if scores.common is not scores:

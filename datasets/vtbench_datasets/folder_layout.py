@@ -142,11 +142,15 @@ def _video_inside(source: Path) -> Path | None:
 
 def other_files(folder: Path | None) -> list[Path]:
     """The files in a folder but for its images, of which there may be many thousands."""
-    if folder is None or not folder.is_dir():
+    if folder is None or not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
         return []
     with os.scandir(folder) as entries:
         names = [entry.name for entry in entries if not entry.name.lower().endswith(IMAGE_SUFFIXES) and entry.is_file()]
     return [folder / name for name in sorted(names, key=natural_key) if not name.startswith(".")]
+
+
+def videos_in_folder(folder: Path) -> list[Path]:
+    return [path for path in other_files(folder) if path.suffix.lower() in VIDEO_SUFFIXES]
 
 
 def _may_be_video(path: Path) -> bool:

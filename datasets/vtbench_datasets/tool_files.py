@@ -72,18 +72,20 @@ def _in_structured_file(path: Path) -> list[Export]:
 
 def in_folder(folder: Path, form: BoxForm | None) -> Found:
     """What a tool has saved into one folder: files, `annotations/`, `gt/gt.txt`, `labels/` or `obj_train_data/`."""
-    found = in_files([*other_files(folder), *other_files(find(folder, "annotations"))])
-    found.exports += in_mot_file(find(folder, "gt/gt.txt"), form)
-    for place in yolo_folders(folder):
-        found.exports += in_yolo_folder(place, other_files(place))
+    files, children = other_files(folder), {child.name.lower(): child for child in subfolders(folder)}
+    found = in_files([*files, *other_files(children.get("annotations"))])
+    found.exports += in_mot_file(find(children.get("gt"), "gt.txt"), form)
+    found.exports += in_yolo_folder(folder, files)
+    for name, child in children.items():
+        if _is_yolos(name):
+            for place in (child, *subfolders(child)):
+                found.exports += in_yolo_folder(place, other_files(place))
     return found
 
 
-def yolo_folders(folder: Path) -> list[Path]:
-    """Where Ultralytics' and Darknet's layouts have the text files."""
-    labels = find(folder, "labels")
-    darknet = [child for child in subfolders(folder) if child.name.startswith("obj_") and child.name.endswith("_data")]
-    return [labels, *subfolders(labels), *darknet] if labels else darknet
+def _is_yolos(name: str) -> bool:
+    """Whether Ultralytics' or Darknet's layout has the text files in a folder of this name."""
+    return name == "labels" or (name.startswith("obj_") and name.endswith("_data"))
 
 
 def in_mot_file(path: Path | None, form: BoxForm | None) -> list[Export]:

@@ -40,6 +40,7 @@ BESIDE_A_VIDEO = {
     "Label Studio": {"project-3-at-2025-01-02-10-11-0a1b2c3d.json": STUDIO},
     "Label Studio's JSON-MIN": {"export.json": [{"video": "s3://b/clip.mp4?x=1", "id": 1, "box": REGIONS}]},
     "a file each": {"clip_1.txt": ONE, "clip_2.txt": TWO},
+    "a file each, ending in gt": {"clip_1_gt.txt": ONE, "clip_2_gt.txt": TWO},
     "a named file each": {"clip/ball.txt": ONE, "clip/dog.txt": TWO},
     "a table each": {"labels/clip/1.csv": table(LEAVING), "labels/clip/2.csv": table(ENTERING)},
     "YOLO from Ultralytics": exports.yolo(OBJECTS, "labels/clip_{}.txt", first=1),
@@ -254,6 +255,8 @@ TWO_OPINIONS = STUDIO[0] | {"annotations": STUDIO[0]["annotations"] * 2}
         (exports.yolo(OBJECTS, "labels/{}.txt", ids=False), "several boxes but no track ids"),
         (exports.yolo([{2: (1, 2, 3, 4), 3: (1, 2, 3, 4)}], "labels/{:04d}.txt"), "could count from 0 or from 1"),
         ({"clip.json": exports.coco(OBJECTS, track=lambda n: {})}, "several boxes but no track ids"),
+        ({"clip_1.txt": ONE, "clip_2.txt": ""}, "clip_2.txt: holds no boxes"),
+        ({"clip_1.csv": table(LEAVING), "clip_2.csv": table(ENTERING).replace("\n3,", "\n#DIV/0!,")}, "no frame has"),
         ({"clip_1.txt": make.lines(LEAVING.values()), "clip_2.txt": TWO}, "clip_1.txt: has 8 lines for 12 frames"),
     ],
 )

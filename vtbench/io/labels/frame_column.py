@@ -1,5 +1,6 @@
 """Which frame and which object each row of a box table is of."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -71,7 +72,7 @@ def _numbers_in_names(table: BoxTable, stems: list[str], by_name: dict[str, int]
     numbers = []
     for row, stem in zip(table.rows, stems, strict=True):
         number = last_number(stem)
-        if number is None or "." in stem or (some_match and stem not in by_name):
+        if number is None or not re.fullmatch(r"[\w ()-]+", stem) or (some_match and stem not in by_name):
             raise row.error(f"no frame has the name or number {stem!r}")
         numbers.append(number)
     return numbers

@@ -18,6 +18,7 @@ from vtbench.io.labels.fmox_json import Coordinate
 from vtbench.io.reading import validate
 from vtbench.io.video import VIDEO_SUFFIXES, VideoFrames
 from vtbench.io.video.times import frame_times
+from vtbench.support.console import say
 from vtbench.support.errors import InputError
 
 _SEEK_STEP = 0.002
@@ -50,6 +51,7 @@ class _Region(BaseModel):
 
 
 class _Result(BaseModel):
+    id: str | int | None = None
     type: str = ""
     value: Any = None
 
@@ -85,8 +87,19 @@ def _task(item: dict[str, Any], path: Path) -> tuple[str | None, list[list[Any]]
     task = validate(_Task, item, path)
     submitted = [annotation for annotation in task.annotations if not annotation.was_cancelled]
     counting = [annotation for annotation in submitted if annotation.ground_truth] or submitted
-    found = [[result.value for result in own.result if result.type.lower() == "videorectangle"] for own in counting]
+    found = [_rectangles(path, annotation) for annotation in counting]
     return _video_name(task.data), [regions for regions in found if regions]
+
+
+def _rectangles(path: Path, annotation: _Annotation) -> list[Any]:
+    """Results that classify a rectangle have its id, and repeat its key frames."""
+    tracked = [result for result in annotation.result if isinstance(result.value, dict) and "sequence" in result.value]
+    rectangles = [result for result in tracked if result.type.strip().lower() == "videorectangle"]
+    ids = {result.id for result in rectangles} - {None}
+    kinds = {result.type for result in rectangles}
+    if others := {result.type for result in tracked if result.type not in kinds and result.id not in ids}:
+        say(f"{path}: only a videorectangle is an object, so these are left out: {', '.join(sorted(others))}")
+    return [result.value for result in rectangles]
 
 
 def _video_name(data: dict[str, Any]) -> str | None:

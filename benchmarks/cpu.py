@@ -72,6 +72,18 @@ class Operations(NamedTuple):
     tracking: float
 
 
+def full_bank(size: int, pointers: int = 10) -> Bank:
+    ones = torch.ones(1, FILLING + pointers)
+    return Bank(
+        memories=torch.rand(1, FILLING, (size // 16) ** 2, 64).bfloat16(),
+        rows=torch.arange(FILLING)[None],
+        pointers=torch.rand(1, pointers, 256),
+        distances=torch.rand(1, pointers),
+        weights=ones,
+        counts=ones,
+    )
+
+
 @cache
 def operations(model: str, size: int) -> Operations:
     """The floating-point operations of a frame's matrix products: once for the encoder, and once for each track."""
@@ -82,9 +94,7 @@ def operations(model: str, size: int) -> Operations:
     with patch.object(Runtime, "on_gpu", new=False), torch.no_grad():
         network = Network(modules, None, runtime)
     with torch.device("meta"), torch.no_grad(), FlopCounterMode(display=False) as counter:
-        flags, rows = torch.ones(1, dtype=torch.bool), torch.ones(1, 7, dtype=torch.long)
-        memories, pointers = torch.ones(1, 7, (size // 16) ** 2, 64), torch.ones(1, 10, 256)
-        bank = Bank(memories, rows, pointers, torch.ones(1, 10), torch.ones(1, 17), torch.ones(1, 17))
+        flags, bank = torch.ones(1, dtype=torch.bool), full_bank(size)
         _, attended, for_memory, *details = network.encode(torch.ones(1, size, size, 3))
         encoding = counter.get_total_flops()
         logits, *_ = network.segment(attended, *bank, *details, padded=False, pooled=False)

@@ -23,7 +23,8 @@ _PIXELS = 120_000_000
 """Between those two, as many frames are decoded as have this many pixels, since that is where the time goes."""
 _SEQUENCES = 48
 """That are opened for their frames."""
-_BOXES = 100_000
+_EPISODES = 600
+_BOXES = 40_000
 _CHOICES = 1500
 _ROWS = 150_000
 """Of the result files that are read again, for their choices and masks."""
@@ -106,12 +107,13 @@ def choose_episodes(
     """The most interesting first. Without `sources` none has pictures. `share` scales the budget."""
     if not failures:
         return []
+    failures = by_interest(failures)[: round(share * _EPISODES)]
     pixels = max(height * width for height, width in {item.scored.info.size or (1, 1) for item in failures})
     pictures = round(share * np.clip(_PIXELS // pixels, _FEWEST_PICTURES, _MOST_PICTURES))
     beginnings = {(item.scored.info.key, item.name(item.first)) for item in failures}
     length = int(np.clip(pictures // len(beginnings), _FEWEST_STEPS, _MOST_STEPS))
     budget, episodes = _Budget(scoring, sources, share, pictures), []
-    for failure in by_interest(failures)[: round(share * _BOXES / _FEWEST_STEPS)]:
+    for failure in failures:
         episode = Episode(failure, _steps(failure, length))
         if budget.admit(episode):
             episodes.append(episode)

@@ -36,15 +36,15 @@ def causes(track: Track, rows: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
 
     `rows` are indices into the track, and `overlaps` are floats from 0 to 1. Both have the shape (scored frames,).
     """
-    found, truth = track.boxes[rows], track.truth[rows]
-    answered, visible = boxes.present(found), boxes.present(truth)
-    cause = np.full(len(rows), CAUSES.index("loose_box"))
-    cause[boxes.iou(found, truth) == 0] = CAUSES.index("wrong_object")
-    cause[~answered] = CAUSES.index("reported_absent")
-    cause[~visible] = CAUSES.index("reported_present")
-    is_lost = np.where(visible, overlaps < LOST_BELOW, answered)
+    answered, visible = boxes.present(track.boxes)[rows], boxes.present(track.truth)[rows]
     is_prompt = rows == 0
-    return np.where(is_lost & ~is_prompt, cause, HELD)
+    is_lost = np.where(visible, overlaps < LOST_BELOW, answered) & ~is_prompt
+    cause = np.where(is_lost, CAUSES.index("loose_box"), HELD)
+    lost = np.flatnonzero(is_lost)
+    cause[lost[boxes.iou(track.boxes[rows[lost]], track.truth[rows[lost]]) == 0]] = CAUSES.index("wrong_object")
+    cause[is_lost & ~answered] = CAUSES.index("reported_absent")
+    cause[is_lost & ~visible] = CAUSES.index("reported_present")
+    return cause
 
 
 def _compares_masks(overlap: str) -> bool:

@@ -119,7 +119,7 @@ def test_the_page_of_explain_opens_on_its_sequence(visit, monkeypatch):
     track(2, monkeypatch)
     vtbench.explain("run", tracker="static", sequence=NAMES[1], out="why.html")
     page = visit("why.html")
-    assert (page.inner_text("#detail h1"), page.locator(".lasting tbody tr").count()) == (NAMES[1], 1)
+    assert (page.inner_text("#detail h1"), page.locator(".lasting tbody tr:visible").count()) == (NAMES[1], 1)
     page.click(".lane a")
     page.wait_for_selector(".screen image")
     assert page.locator(".candidates").count() == 0

@@ -26,8 +26,10 @@ _SEQUENCES = 48
 _EPISODES = 600
 _BOXES = 40_000
 _CHOICES = 1500
-_ROWS = 150_000
+_ROWS = 100_000
 """Of the result files that are read again, for their choices and masks."""
+_ROWS_A_FILE = 800
+"""Opening a file takes as long as reading this many."""
 
 Clip = tuple[str, int]
 """A sequence's key and its length, since a partial result numbers the frames otherwise than a whole one."""
@@ -166,7 +168,7 @@ class _Budget:
             if self._rows > self._share * _ROWS:
                 return
             self._records[key] = self._owners[scored.tracker].with_masks(scored.info.key)
-            self._rows += sum(len(track.frames) for track in self._records[key].tracks)
+            self._rows += _ROWS_A_FILE + sum(len(track.frames) for track in self._records[key].tracks)
         episode.stored = track = same_track(self._records[key], scored)
         rows = {frame: track.followed.index(frame) for frame in episode.steps}
         episode.choices = {frame: choice for frame, row in rows.items() if (choice := track.choices.get(row))}

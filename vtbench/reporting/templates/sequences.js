@@ -149,6 +149,8 @@ function sequenceView(dataset, sequence) {
   const objectView = (object) => {
     const trackers = shownTrackers(dataset).filter((tracker) => tracker.index in object.curves);
     const failures = object.failures.filter((failure) => failure.tracker.on);
+    const others = object.failures.filter((failure) => !failure.tracker.on);
+    const summary = html("summary", {}, `${count(others.length)} of trackers that are off`);
     const unlisted = trackers.find((tracker) => object.losses[tracker.index].at(-1) > failures.filter((item) => item.tracker === tracker).length);
     return html(
       "article",
@@ -157,6 +159,7 @@ function sequenceView(dataset, sequence) {
       timeline(dataset, object, trackers),
       html("h2", {}, "Lasting failures"),
       failureTable(dataset, failures),
+      others.length > 0 && html("details", { open: !failures.length }, summary, failureTable(dataset, others)),
       unlisted && html("p", { class: "note" }, "Not all are on this page. For the others: ", explainCommand(dataset, sequence, unlisted)),
       html("h2", {}, "Lost frames"),
       lossTable(object, trackers),

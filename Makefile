@@ -10,7 +10,7 @@ LOWEST_TESTS := tests/test_dependencies.py tests/test_video.py tests/commands te
 # Left out: downloads of weights, the slowest test, and one that runs pip, which loads the newer versions' plugins.
 LOWEST_FILTER := -m 'not weights' -k 'not all_of_fmox and not installed_package'
 BUNDLE := .gpu-bundle/site-packages
-DEMO := --tracker sam2 --tracker samurai --tracker dam4sam --dataset demo --model tiny --image-size 512
+DEMO := experiments/demo.toml --out results/demo
 
 .PHONY: install peers demo lint test lowest gate baseline bench gpu-bundle gpu-check
 install: .venv/installed

@@ -30,12 +30,22 @@ def test_a_run_of_format_version_1_opens_whole():
     assert list(again.sequences["jf"]) == pytest.approx(list(expected.query("tracker == 'static'")["jf"]))
 
 
-def test_a_run_of_format_version_2_opens_whole():
-    stored = VERSION_1.with_name("version-2")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_run_of_a_later_format_version_opens_whole(version):
+    stored = VERSION_1.with_name(f"version-{version}")
     shutil.copytree(stored / "run", "run")
     expected = pd.read_csv(stored / "sequences.csv")
     pd.testing.assert_frame_equal(vtbench.report("run").sequences[list(expected)], expected, check_dtype=False)
     assert vtbench.compare(stored / "baseline.json", "run", max_drop=0).failed.empty
+
+
+def test_the_choices_of_format_version_3_explain_its_failures():
+    shutil.copytree(VERSION_1.with_name("version-3") / "run", "run")
+    tables = vtbench.explain("run", tracker="samurai", out="why.html")
+    (failure,) = tables.failures.itertuples()
+    assert (failure.good_candidate, failure.no_good_candidate) == (3, 4)
+    assert (failure.remembered, failure.notes) == (["00000"], {"remembered": False})
+    assert list(tables.candidates["area"]) == [2139, 1663, 1993]
 
 
 def test_results_of_format_version_1_are_stale_where_their_frames_are_unknown():

@@ -90,11 +90,19 @@ def explain(
         stem = slug(" ".join([scoring.dataset, *globs, *patterns]))
         targets = [Path(out)] if out else [Path(run, "explain", stem + suffix) for suffix in _SUFFIXES]
         written = [path for path in targets if _write(path, findings, labels, roster.styles)]
+    for path in targets:
+        if path not in written and not out:  # It would show the failures of results that have been replaced.
+            path.unlink(missing_ok=True)
+    for item in results:
+        if item.label in labels and (reason := item.folder.why_stale()):
+            say(f"The results of {item.label} are stale: {reason}. Run with --update.")
     if echo:
         why_display(scoring, losses, failures, labels).print()
         explanation.print_failures(scoring, labels, beginnings)
     if failures and not findings.pictures:
         say("There are no pictures, since the frames cannot be read. If the dataset has moved, give --data-root.")
+    elif not written:
+        say(f"{out} was not written, as there is no lasting failure to draw.")
     for path in written:
         say(f"Wrote {path}")
     return Tables(tables, files=pd.DataFrame({"path": map(str, written)}))

@@ -26,7 +26,7 @@ _LEADING = ("tracked", "failures")
 """The displays that stand open at the top of a dataset's view. The others are folded, at its end."""
 _UNFOLDED = ("summary", "published", "breaking-points")
 """How the names of those begin that are unfolded at first."""
-_PIXELS_AN_INCH = 140
+_PIXELS_AN_INCH = 108
 """A plot is made for paper. At this scale its lettering is about as large as the page's."""
 
 

@@ -1,14 +1,16 @@
 """Sorts the frames on which a tracker has lost its object by cause."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vtbench.data import boxes
 from vtbench.data.choices import Choice
 from vtbench.scoring.columns import measure_of
-from vtbench.scoring.scored import ScoredTrack
 from vtbench.store.record import Track
+
+if TYPE_CHECKING:  # A worker imports this module, and has no use for pandas.
+    from vtbench.scoring.scored import ScoredTrack
 
 LOST_BELOW = 0.5
 """The overlap from which the field usually counts a frame as a success."""
@@ -51,7 +53,7 @@ def _compares_masks(overlap: str) -> bool:
     return measure_of(overlap) in {measure_of(name) for name in MASK_OVERLAPS}
 
 
-def split(scored: ScoredTrack, overlap: str) -> np.ndarray | None:
+def split(scored: "ScoredTrack", overlap: str) -> np.ndarray | None:
     """For each scored row, an index into `SPLIT`. None for a track without candidates.
 
     Candidates are compared with the truth by their masks if the column `overlap` is, else by their boxes.
@@ -76,7 +78,7 @@ def candidate_overlaps(choice: Choice, truth: np.ndarray, overlap: str) -> list[
     return by_mask if by_mask and _compares_masks(overlap) else boxes.iou(choice.boxes(), truth).tolist()
 
 
-def summarise(tracks: list[ScoredTrack], overlap: str) -> dict[str, Any]:
+def summarise(tracks: "list[ScoredTrack]", overlap: str) -> dict[str, Any]:
     """One object's lost frames by cause, the first of them, and the frames from there until it is held again.
 
     `overlap` names the column by which a frame is lost. The first failure is that of the first track that has one.

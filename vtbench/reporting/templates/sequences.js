@@ -64,7 +64,16 @@ function drawHighlights(chosen, holder) {
     ),
   );
   pictured.sort((a, b) => a.failure.episode.rank - b.failure.episode.rank);
-  const cards = pictured.slice(0, CARDS).map(({ dataset, sequence, failure }) => {
+  // Each next card is of a sequence, and then of a tracker, that has the fewest so far.
+  const picked = [];
+  const repeats = (item) =>
+    CARDS * picked.filter(({ sequence }) => sequence === item.sequence).length +
+    picked.filter(({ failure }) => failure.tracker.name === item.failure.tracker.name).length;
+  while (picked.length < CARDS && pictured.length) {
+    const next = pictured.reduce((best, item) => (repeats(item) < repeats(best) ? item : best));
+    picked.push(...pictured.splice(pictured.indexOf(next), 1));
+  }
+  const cards = picked.map(({ dataset, sequence, failure }) => {
     const scene = dataset.scenes[failure.episode.scene];
     const frame = scene.frames[failure.episode.steps[failure.episode.first]];
     const { mark } = answerOn(frame, failure.tracker);
@@ -73,7 +82,8 @@ function drawHighlights(chosen, holder) {
     const caption = html("figcaption", {}, title, html("br"), `${count(failure.lost)} lost from ${failure.names[0]}`, html("br"), beginning(dataset, failure));
     return html("a", { href: `#${failure.address}` }, html("figure", {}, picture, caption));
   });
-  fill(holder, cards.length > 0 && [html("h2", {}, "Why it failed: where some lasting failures began"), html("div", { class: "panels cards" }, cards)]);
+  const heading = html("h2", {}, "Why it failed ", html("small", {}, "The first frames of some lasting failures. The truth is white."));
+  fill(holder, cards.length > 0 && [heading, html("div", { class: "panels cards" }, cards)]);
 }
 
 // Overlap frame by frame, and under it a lane for each tracker with its lasting failures.

@@ -119,7 +119,13 @@ class LabelSearch:
                 self._found_at[path] = tool_files.in_zip(path, self._form, self._to_close)
             else:
                 self._found_at[path] = tool_files.in_files([path])
+            self._mention_missing_videos(path, self._found_at[path].exports)
         return self._found_at[path]
+
+    def _mention_missing_videos(self, path: Path, exports: list[Export]) -> None:
+        missing = [export.video for export in exports if export.video and not self.names.recorded_in(export)]
+        if missing and len(exports) > 1 and self._root.is_dir():
+            say(f"{path}: also labels videos that are not here, and that are left out: {_listed(missing)}")
 
     @property
     def unplaced(self) -> list[Export]:

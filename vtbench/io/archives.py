@@ -11,6 +11,9 @@ from vtbench.support import limits
 from vtbench.support.console import progress_bar
 from vtbench.support.errors import InputError
 
+_QUICK_BYTES = 32 * 2**20
+"""Less is unpacked at once, and needs no progress bar."""
+
 
 class DamagedArchive(InputError):
     pass
@@ -47,8 +50,9 @@ def unpack(file: Path, root: Path, place: Placer, source: str) -> None:
                 if not target.exists() or target.stat().st_size != member.file_size
             ]
             root.mkdir(parents=True, exist_ok=True)
-            require_space(root, sum(member.file_size for member, _ in wanted))
-            with progress_bar("files") as progress:
+            needed = sum(member.file_size for member, _ in wanted)
+            require_space(root, needed)
+            with progress_bar("files", hidden=needed < _QUICK_BYTES) as progress:
                 for member, target in progress.track(wanted, description="unpacking"):
                     with atomic(target) as scratch, archive.open(member) as packed, scratch.open("wb") as unpacked:
                         shutil.copyfileobj(packed, unpacked)

@@ -69,10 +69,10 @@ def table_of(path: Path, text: TextTable, stated: BoxForm | None) -> BoxTable:
     if header and named and max(named.places) < max(len(row.fields) for row in rows) <= len(names):
         return _with_header(header, names, named, rows, stated)
     if header and (named or (len(names) == width and not stated)):
-        text = ",".join(header.fields)
+        written = ",".join(header.fields)
         if named:
-            raise header.error(f"the header {text!r} has {len(names)} columns, but the rows have {width}")
-        raise header.error(f"the header {text!r} names neither x,y,w,h nor x0,y0,x1,y1 nor cx,cy,w,h")
+            raise header.error(f"the header {written!r} has {len(names)} columns, but the rows have {width}")
+        raise header.error(f"the header {written!r} names neither x,y,w,h nor x0,y0,x1,y1 nor cx,cy,w,h")
     return _without_header(rows, stated)
 
 

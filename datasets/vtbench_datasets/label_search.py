@@ -87,7 +87,7 @@ class LabelSearch:
                 raise InputError(self._why_none(name, own.faults + zipped.faults))
             candidates = [*zipped.exports]
         if own.faults:
-            say(f"Not read as labels: {_listed(own.faults, '. ')}.")
+            say(f"Not read as labels: {first_few(own.faults, '. ')}.")
         return _only(name, candidates)
 
     def given(self, path: Path, name: str) -> Labels:
@@ -101,14 +101,14 @@ class LabelSearch:
         if fitting := self._recording(name, found.exports):
             return _only(name, [*fitting])
         if found.exports:
-            others = _listed(export.video or export.title or "a video without a name" for export in found.exports)
+            others = first_few(export.video or export.title or "a video without a name" for export in found.exports)
             raise InputError(f"{path}: has no labels for {name}, but for {others}")
         if mask_files(path):
             return MaskFolder(path)
         if texts := box_files_among(other_files(path)):
             return BoxFiles(texts)
         causes = found.faults or [f"{path}: holds no labels in a known format"]
-        raise InputError(f"{_listed(causes, '. ')}. {FORMATS}")
+        raise InputError(f"{first_few(causes, '. ')}. {FORMATS}")
 
     def exports_at(self, path: Path) -> Found:
         """In a file, folder or zip file that may serve many sequences, and so is read once."""
@@ -125,7 +125,7 @@ class LabelSearch:
     def _mention_missing_videos(self, path: Path, exports: list[Export]) -> None:
         missing = [export.video for export in exports if export.video and not self.names.recorded_in(export)]
         if missing and len(exports) > 1 and self._root.is_dir():
-            say(f"{path}: also labels videos that are not here, and that are left out: {_listed(missing)}")
+            say(f"{path}: also labels videos that are not here, and that are left out: {first_few(missing)}")
 
     @property
     def unplaced(self) -> list[Export]:
@@ -242,7 +242,7 @@ class LabelSearch:
         odd = [f"{path}: is not understood as its labels" for path in files if path.suffix.lower() not in known]
         misplaced = [unplaced_cause(export) for export in self._shared.unplaced]
         causes = list(dict.fromkeys([*faults, *misplaced, *self._shared.faults, *odd]))
-        reasons = f"{_listed(causes, '. ')}. " if causes else ""
+        reasons = f"{first_few(causes, '. ')}. " if causes else ""
         return f"{self._sources[name]}: has no labels. {reasons}{FORMATS}. Without labels, give --box x0,y0,x1,y1"
 
 
@@ -265,7 +265,7 @@ def _zips_in(folder: Path) -> list[Path]:
     return [path for path in other_files(folder) if path.suffix.lower() == ".zip"]
 
 
-def _listed(items: Iterable[str], separator: str = ", ") -> str:
+def first_few(items: Iterable[str], separator: str = ", ") -> str:
     texts = list(items)
     more = [f"and {len(texts) - _NAMED} more"] if len(texts) > _NAMED else []
     return separator.join(texts[:_NAMED] + more)

@@ -38,8 +38,16 @@ class SharedLabels:
             for child in subfolders(place):
                 is_unclaimed = child.name not in self.names and child not in inner
                 if is_unclaimed and os.access(child, os.R_OK | os.X_OK) and not videos_in_folder(child):
-                    self._add(tool_files.in_folder(child, form).exports, child.name)
+                    self._add_folder(child, form)
         self._add(tool_files.in_mot_file(find(folder, "gt/gt.txt"), form))
+
+    def _add_folder(self, folder: Path, form: BoxForm | None) -> None:
+        """It holds an unpacked export or, if it is called as `clip_boxes` is, a box file for each object."""
+        exports = tool_files.in_folder(folder, form).exports
+        self._add(exports, folder.name)
+        name = self.names.beginning(folder.name)
+        if name and not exports and folder.name[len(name) + 1 :].lower() in OBJECT_FOLDERS:
+            self.texts[name] += other_files(folder)
 
     def _add_file(self, path: Path, *, may_be_boxes: bool) -> None:
         found = tool_files.in_files([path])

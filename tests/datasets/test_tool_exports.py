@@ -42,6 +42,7 @@ BESIDE_A_VIDEO = {
     "a file each": {"clip_1.txt": ONE, "clip_2.txt": TWO},
     "a file each, ending in gt": {"clip_1_gt.txt": ONE, "clip_2_gt.txt": TWO},
     "a named file each": {"clip/ball.txt": ONE, "clip/dog.txt": TWO},
+    "a folder of boxes": {"clip_boxes/1.txt": ONE, "clip_boxes/2.txt": TWO},
     "a table each": {"labels/clip/1.csv": table(LEAVING), "labels/clip/2.csv": table(ENTERING)},
     "YOLO from Ultralytics": exports.yolo(OBJECTS, "labels/clip_{}.txt", first=1),
     "YOLO from CVAT": exports.yolo(OBJECTS, "labels/train/frame_{:06d}.txt") | {"data.yaml": "", "train.txt": ""},

@@ -99,7 +99,7 @@ def _targets(
         check_frame_size(path, size, frames)
     stems = [image_stem(image.file_name) for image in images]
     from_cvat = path.stem.startswith("instances_") and all(CVAT_FRAME.fullmatch(stem) for stem in stems)
-    advice = "List the first frame among the images"
+    advice = f"List an image for frame 0 if they count from 0, or for frame {len(frames)} if from 1"
     indices = image_indices(path, stems, frames, 0 if from_cvat else None, advice)
     placed = [(index, item) for index, image in zip(indices, images, strict=True) for item in by_image[image.id]]
     # CVAT marks every mask as a crowd. A real crowd has no track id, and lies among single objects.

@@ -37,7 +37,7 @@ def yolo_exports(folder: Path, files: dict[str, Path]) -> list[Export]:
 
 
 def _targets(folder: Path, files: dict[str, Path], frames: Frames) -> list[Target]:
-    advice = "Add an empty file for the first frame"
+    advice = f"Add an empty file for frame 0 if they count from 0, or for frame {len(frames)} if from 1"
     indices = image_indices(folder, list(files), frames, _first_number(folder, list(files)), advice)
     rows = [(index, row) for index, path in zip(indices, files.values(), strict=True) for row in _rows(path)]
     values = [_numbers(row) for _, row in rows]

@@ -115,8 +115,8 @@ def _keys(results: list[TrackerResults], globs: list[str], run: Path) -> list[st
     for glob in globs or ["*"]:
         found = [key for key, info in infos.items() if matches(info.subset, info.sequence, [glob])]
         if not found:
-            failed = [(key, cause) for item in results for key, cause in item.failures.items()]
-            causes = [cause for key, cause in failed if matches(*key.split("/", 1), [glob])]
+            failed = [(key.partition("/"), cause) for item in results for key, cause in item.failures.items()]
+            causes = [cause for (subset, _, name), cause in failed if matches(subset, name, [glob])]
             names = listed([info.sequence for info in infos.values()]) or "none"
             reason = f"its run failed with {causes[0]}" if causes else f"there are results for: {names}"
             raise InputError(f"{run}: {listed([item.label for item in results])} has no result on {glob!r}; {reason}")

@@ -47,7 +47,7 @@ def write_page(report: Report, path: Path, sources: Sources, *, frames: bool) ->
     """Without `frames`, the page has no picture of the user's and no outline of a mask."""
     styles, share = report.roster.styles, 1 / max(len(report.datasets), 1)
     views = [_view(dataset, styles, sources if frames else None, share) for dataset in report.datasets]
-    render(path, views, styles, report)
+    render(path, views, styles, report, start="d1" if len(views) == 1 and not report.main else "")
 
 
 def _view(report: DatasetReport, styles: Styles, sources: Sources | None, share: float) -> DatasetView:

@@ -67,5 +67,5 @@ class Choices(MutableMapping[int, Choice]):
 
 def _choice(fields: dict[str, Any]) -> Choice:
     candidates = (Candidate(**item | {"box": item["box"] and tuple(item["box"])}) for item in fields["candidates"])
-    recalled = {name: tuple(fields[name]) for name in ("memories", "pointers")}
-    return Choice(**fields | recalled | {"candidates": tuple(candidates)})
+    recalled: dict[str, Any] = {name: tuple(fields[name]) for name in ("memories", "pointers")}
+    return Choice(**fields | recalled)._replace(candidates=tuple(candidates))

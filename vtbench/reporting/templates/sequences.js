@@ -78,8 +78,8 @@ function drawHighlights(chosen, holder) {
     const frame = scene.frames[failure.episode.steps[failure.episode.first]];
     const { mark } = answerOn(frame, failure.tracker);
     const picture = drawFrame(dataset, scene, frame, around(scene, [frame.truth, mark.box], 2.5), [mark]);
-    const title = html("b", {}, `${failure.tracker.name} on ${sequence.name}`);
-    const caption = html("figcaption", {}, title, html("br"), `${count(failure.lost)} lost from ${failure.names[0]}`, html("br"), beginning(dataset, failure));
+    const lines = [html("b", {}, failure.tracker.name), `${sequence.name}, ${count(failure.lost)} lost`, beginning(dataset, failure)];
+    const caption = html("figcaption", {}, lines.map((line) => html("div", {}, line)));
     return html("a", { href: `#${failure.address}` }, html("figure", {}, picture, caption));
   });
   const heading = html("h2", {}, "Why it failed ", html("small", {}, "The first frames of some lasting failures. The truth is white."));

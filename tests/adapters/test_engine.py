@@ -134,7 +134,7 @@ def test_bad_checkpoints_are_refused_and_run_no_code(seeded_weights, fault):
     else:
         Path("w.pt").write_bytes(pickle.dumps(Payload(), 2) if fault == "pickle" else whole.read_bytes()[:100_000])
     with pytest.raises(vtbench.InputError, match=r"w\.pt: (not a readable checkpoint|holds SAM 2's tiny model)"):
-        vtbench.load_tracker("sam2:checkpoint=w.pt", device="cpu")
+        vtbench.load_tracker("sam2:checkpoint=w.pt" + (",model=large" if fault == "other model" else ""), device="cpu")
     assert not Path("ran").exists()
 
 

@@ -16,29 +16,11 @@ from sam2.modeling.sam2_utils import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vtbench_adapters.sam2_family.sizes import HIERA
+
 WIDTH = 256
 MEMORY_WIDTH = 64
 
-_SMALL_GRID = {"window_pos_embed_bkg_spatial_size": (7, 7)}
-HIERA: dict[str, dict[str, Any]] = {
-    "tiny": {"embed_dim": 96, "num_heads": 1, "stages": (1, 2, 7, 2), "global_att_blocks": (5, 7, 9), **_SMALL_GRID},
-    "small": {
-        "embed_dim": 96,
-        "num_heads": 1,
-        "stages": (1, 2, 11, 2),
-        "global_att_blocks": (7, 10, 13),
-        **_SMALL_GRID,
-    },
-    "base-plus": {"embed_dim": 112, "num_heads": 2, "stages": (2, 3, 16, 3)},
-    "large": {
-        "embed_dim": 144,
-        "num_heads": 2,
-        "stages": (2, 6, 36, 4),
-        "global_att_blocks": (23, 33, 43),
-        "window_spec": (8, 4, 16, 8),
-        **_SMALL_GRID,
-    },
-}
 _VIT_WIDTHS = {"s": 384, "ti": 192}
 
 
@@ -98,8 +80,11 @@ def _image_encoder(model: str) -> nn.Module:
     return ImageEncoder(VitTrunk(width), VitNeck(width))
 
 
-def build(model: str, image_size: int, base: Any = SAM2Base, **settings: Any) -> Any:
-    """A SAM 2.1 size or an EfficientTAM variant, without weights. `base` may be one of the stock predictors."""
+def build(model: str, image_size: int, base: Any = SAM2Base, *, sam2_0: bool = False, **settings: Any) -> Any:
+    """A SAM 2 size or an EfficientTAM variant, without weights. `base` may be one of the stock predictors.
+
+    SAM 2.0, like EfficientTAM, neither marks the memories of an absent object nor tells a pointer's age.
+    """
     grid = (image_size // 16,) * 2
     layer = MemoryAttentionLayer(
         activation="relu",
@@ -113,8 +98,7 @@ def build(model: str, image_size: int, base: Any = SAM2Base, **settings: Any) ->
         pos_enc_at_cross_attn_queries=False,
     )
     downsampler = MaskDownSampler(kernel_size=3, stride=2, padding=1)
-    only_sam2 = (
-        "use_high_res_features_in_sam",
+    since_sam2_1 = (
         "no_obj_embed_spatial",
         "add_tpos_enc_to_obj_ptrs",
         "proj_tpos_enc_in_obj_ptrs",
@@ -142,7 +126,8 @@ def build(model: str, image_size: int, base: Any = SAM2Base, **settings: Any) ->
         sigmoid_scale_for_mem_enc=20.0,
         sigmoid_bias_for_mem_enc=-10.0,
         multimask_min_pt_num=0,
-        **dict.fromkeys(only_sam2, model in HIERA),
+        use_high_res_features_in_sam=model in HIERA,
+        **dict.fromkeys(since_sam2_1, model in HIERA and not sam2_0),
         **dict.fromkeys(everywhere, True),
         **settings,
     )

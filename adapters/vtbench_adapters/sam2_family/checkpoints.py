@@ -1,4 +1,4 @@
-"""Reads weights in the authors' layout (`.pt`, tensors under `model`) or under transformers' tensor names."""
+"""Reads weights under the authors' tensor names or under transformers', as published or as training saves them."""
 
 import re
 from pathlib import Path
@@ -6,9 +6,13 @@ from typing import Any
 
 from vtbench.support.errors import InputError
 from vtbench_adapters.kernels import SkipInitialisation
-from vtbench_adapters.sam2_family.architectures import HIERA, build
-from vtbench_adapters.weights import load_strictly, read_checkpoint
+from vtbench_adapters.sam2_family.architectures import build
+from vtbench_adapters.sam2_family.sizes import HIERA, hiera_size
+from vtbench_adapters.weights import load_strictly, read_checkpoint, unwrapped
 
+_CONTAINERS = ("model", "state_dict", "model_state_dict")
+"""Where the authors, Lightning and PyTorch's tutorial put the tensors, beside an optimiser's state."""
+_SINCE_SAM2_1 = {"no_obj_embed_spatial", "obj_ptr_tpos_proj.weight", "obj_ptr_tpos_proj.bias"}
 _THREE_LAYERS = r"(iou_prediction_head|pred_obj_score_head|output_hypernetworks_mlps\.\d|obj_ptr_proj)"
 # Applied in order, from transformers' names to the authors'.
 _RENAMES: list[tuple[str, Any]] = [
@@ -50,7 +54,7 @@ _RENAMES: list[tuple[str, Any]] = [
 def read_tensors(path: Path) -> dict[str, Any]:
     """The file's tensors under the authors' names."""
     contents = read_checkpoint(path)
-    tensors = contents.get("model", contents)
+    tensors = unwrapped(next((contents[key] for key in _CONTAINERS if isinstance(contents.get(key), dict)), contents))
     if "prompt_encoder.point_embed.weight" not in tensors:
         return tensors
     renamed = {}
@@ -65,18 +69,12 @@ def read_tensors(path: Path) -> dict[str, Any]:
 
 
 def load_model(model: str, image_size: int, path: Path) -> Any:
+    """The network with the file's weights. The tensors tell SAM 2.0 from 2.1."""
     tensors = read_tensors(path)
-    actual = _hiera_size(tensors)
+    actual = hiera_size(tensors)
     if model in HIERA and actual not in (None, model):
         raise InputError(f"{path}: holds SAM 2's {actual} model, not {model}; give model={actual}")
     with SkipInitialisation():
-        network = build(model, image_size)
-    load_strictly(network, tensors, path, f"SAM 2.1 {model}" if model in HIERA else f"EfficientTAM {model}")
+        network = build(model, image_size, sam2_0=_SINCE_SAM2_1.isdisjoint(tensors))
+    load_strictly(network, tensors, path, f"SAM 2 {model}" if model in HIERA else f"EfficientTAM {model}")
     return network
-
-
-def _hiera_size(tensors: dict[str, Any]) -> str | None:
-    if "image_encoder.trunk.pos_embed_window" not in tensors:
-        return None
-    depth = sum(bool(re.fullmatch(r"image_encoder\.trunk\.blocks\.\d+\.norm1\.bias", name)) for name in tensors)
-    return next((size for size, settings in HIERA.items() if sum(settings["stages"]) == depth), None)

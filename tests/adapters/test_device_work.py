@@ -40,7 +40,7 @@ def gpu_runtime(precision):
 
 
 def torchs_kernel(capability, cudnn, dtype, key_width, value_width, mask):
-    """Which kernel torch gives a head of over 192 channels, by the rules in its `sdp_utils.cpp`."""
+    """Which kernel torch 2.11 gives a head of 256 channels. 2.14 differs on 10.x, where cuDNN takes any such call."""
     if dtype == torch.float32 or capability < AMPERE:
         return "efficient"
     if capability == HOPPER and cudnn > 91500:
@@ -173,7 +173,8 @@ def test_no_shape_is_new_after_the_warm_up(case, compiled, seeded_weights, monke
     elif case == "pooled":
         trackers = [f"efficienttam:model=ti_1,image_size=64,checkpoint={save_engine_weights('e.pt', 'ti_1')}"]
     else:
-        trackers = [f"sam2long:certainty=99,{seeded_weights}" if case == "pathways" else f"sam2:{seeded_weights}"]
+        names = ["sam2long:certainty=99,", "sam2:memories=4,"] if case == "pathways" else ["sam2:"]
+        trackers = [f"{name}{seeded_weights}" for name in names]
     names, frames = (["a"], 9) if case in ("one track", "pathways") else (["a", "b"], 6)
     root = make.mask_dataset(Path("data"), names, frames, late=4)
     if not compiled:

@@ -43,7 +43,9 @@ def warm_up(tracker: "EngineTracker", frames: int, tracks: int) -> None:
     if not stages.fixed_shapes:
         return
     _add_bank_size(tracker)
-    most_steps = min(tracks * _pathways(tracker), stages.batch_size(tracks))
+    own_steps = min(tracks * _pathways(tracker), stages.batch_size(tracks))
+    # The trackers before this one can take its bank size too, on their first frames.
+    most_steps = max([own_steps, *(shape.tracks for shape in stages.warm if isinstance(shape, _Step))])
     shapes: list[_Encoding | _Step] = [_Encoding(count, tracker.options.resize) for count in _counts(frames, runtime)]
     shapes += [step for count in _counts(most_steps, runtime) for step in _steps(stages, count)]
     cold = sorted((shape for shape in shapes if shape not in stages.warm), key=lambda shape: shape[0])

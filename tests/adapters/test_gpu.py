@@ -12,11 +12,12 @@ import torch
 from PIL import Image
 
 from tests import make, small_sam
-from tests.adapters.test_engine import NAMES, agreement
+from tests.adapters.test_engine import NAMES
 from tests.seeded_trackers import network_trackers, seeded_specs, small_real_sam
 from vtbench.data.masks import Region
 from vtbench.plugins.cuda import cuda_devices
 from vtbench.plugins.runtime import Runtime
+from vtbench.running import drafts
 from vtbench_adapters.kernels import attend
 from vtbench_adapters.resizing import Resizer
 from vtbench_adapters.weights import read_checkpoint
@@ -25,8 +26,10 @@ DEVICE = os.environ.get("VTBENCH_CHECK_DEVICE") or next(iter(cuda_devices()), No
 pytestmark = pytest.mark.skipif(DEVICE is None, reason="needs a GPU")
 needs_a_real_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="cannot be rehearsed")
 
-LEAST_IOU = {"float32": 0.995, "bfloat16": 0.9, "float16": 0.9}
-"""Seeded weights leave many logits near 0, so rounding moves their masks more than those of trained weights."""
+SIZE = 91, 121
+"""Of the frames. Seeded logits repeat every four pixels, and a size that divides theirs would sample one phase."""
+LEAST_IOU = {"float32": 0.995, "bfloat16": 0.95, "float16": 0.95}
+"""On a CPU, bfloat16 gives 0.99 on these weights and frames, and a memory attention that returns zeros 0.81."""
 
 
 def precisions():
@@ -41,10 +44,18 @@ def data():
     """Bright squares on a coloured ground. On a plain one, seeded weights mark either all of it or none."""
     root = make.mask_dataset(Path("data"), frames=8, late=2)
     coarse = np.random.default_rng(0).integers(200, size=(6, 8, 3), dtype=np.uint8)
-    ground = np.asarray(Image.fromarray(coarse).resize(make.SIZE[::-1]))
+    ground = Image.fromarray(coarse).resize(SIZE[::-1])
     for file in root.rglob("*.jpg"):
-        make.save(np.maximum(np.asarray(Image.open(file)), ground), file, quality=98)
+        make.save(np.maximum(Image.open(file).resize(SIZE[::-1]), ground), file, quality=98)
+    for file in root.rglob("*.png"):
+        Image.open(file).resize(SIZE[::-1], Image.Resampling.NEAREST).save(file)
     return root
+
+
+@pytest.fixture(autouse=True)
+def objects_may_overlap(monkeypatch):
+    """Seeded weights give two objects nearly the same logits, so rounding would decide which takes a pixel."""
+    monkeypatch.setattr(drafts, "resolve_overlaps", lambda predictions: predictions)
 
 
 def run(trackers, data, out, **options):
@@ -55,7 +66,13 @@ def run(trackers, data, out, **options):
 def tracked_masks(folder):
     """Without the prompts' frames, which agree in any case."""
     tracks = sorted(make.predictions(folder).items())
-    return [Region.decode(code, make.SIZE) for _, (_, codes) in tracks for code in codes[1:]]
+    return [Region.decode(code, SIZE) for _, (_, codes) in tracks for code in codes[1:]]
+
+
+def agreement(first, second):
+    """The mean mask IoU of two runs, weighted by area, since one pixel would halve the IoU of a sliver."""
+    pairs = list(zip(tracked_masks(first), tracked_masks(second), strict=True))
+    return np.average([a.iou(b) for a, b in pairs], weights=[a.area + b.area for a, b in pairs])
 
 
 @pytest.mark.parametrize("name", network_trackers())
@@ -63,14 +80,11 @@ def test_masks_are_the_cpus(name, data, record_property):
     found = {}
     with seeded_specs(name) as trackers:
         run(trackers, data, "cpu", device="cpu")
-        expected = tracked_masks("cpu")
-        covered = np.mean([mask.area for mask in expected]) / np.prod(make.SIZE)
+        covered = np.mean([mask.area for mask in tracked_masks("cpu")]) / np.prod(SIZE)
         assert 0.05 < covered < 0.9, "masks that are empty or full would agree whatever the device does"
         for precision in precisions():
             run(trackers, data, precision, precision=precision, batch_size=8)
-            pairs = list(zip(expected, tracked_masks(precision), strict=True))
-            # Weighted by area, since one pixel would halve the IoU of a sliver.
-            found[precision] = np.average([a.iou(b) for a, b in pairs], weights=[a.area + b.area for a, b in pairs])
+            found[precision] = agreement("cpu", precision)
             record_property(f"mask IoU in {precision}", found[precision])
     assert {precision: iou for precision, iou in found.items() if not iou > LEAST_IOU[precision]} == {}
 

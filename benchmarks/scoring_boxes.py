@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.util import find_spec
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -72,6 +72,8 @@ def _got10k(names: list[str], _: pytest.MonkeyPatch) -> Program:
 def _lasot(names: list[str], patch: pytest.MonkeyPatch) -> Program | None:
     if not find_spec("pytracking"):
         return None
+    for package in ("pytracking", "pytracking.utils"):  # Without `__init__`, which imports all that trackers need.
+        patch.setitem(sys.modules, package, module_from_spec(find_spec(package)))
     settings = SimpleNamespace(env_settings=lambda: SimpleNamespace(result_plot_path="plots"))
     patch.setitem(sys.modules, "pytracking.evaluation.environment", settings)
     from pytracking.analysis.extract_results import extract_results
@@ -161,11 +163,11 @@ def _row(benchmark: Benchmark, patch: pytest.MonkeyPatch) -> list[Any]:
             (scoring,) = score_datasets(read_results([Path("run")]), None, sources)
         return scoring.scores.sequences[scoring.scores.metric.name].mean()
 
-    (importing, _), (scoring, score) = _timed(imported, runs=2), _timed(rescored, runs=3)
+    (importing, _), (scoring, score) = _timed(imported, runs=1), _timed(rescored, runs=2)
     head = [benchmark.dataset, f"{benchmark.sequences * benchmark.frames:,}"]
     if official is None:
         return [*head, "", Number(scoring, ".2f"), "", Number(importing, ".2f"), "", ""]
-    theirs, their_score = _timed(official, runs=1 if benchmark.dataset == "trackingnet" else 3)
+    theirs, their_score = _timed(official, runs=1 if benchmark.dataset == "trackingnet" else 2)
     times = (theirs, scoring, theirs / scoring, importing, theirs / importing)
     return [*head, *(Number(value, ".2f") for value in times), Number(abs(score - their_score), ".0e")]
 

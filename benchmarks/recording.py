@@ -46,13 +46,19 @@ def main(tracker: str, dataset: str, data_root: str, sequence: str | None = None
             setattr(owner, attribute, timed(getattr(owner, attribute), name))
     with tempfile.TemporaryDirectory() as out:
         where = {"data_root": data_root, "sequence": sequence, "out": out}
+        began = time.process_time()
         frames = vtbench.run(tracker, dataset, **where, debug=True, report=False).timing["frames"].sum()
+        whole_run = time.process_time() - began
     seconds["all recording"] = sum(seconds[name] for name in RECORDING)
     rows = [
-        [name, Number(1000 * seconds[name] / frames), Number(seconds[name] / seconds["tracking"], ".2%")]
+        [
+            name,
+            Number(1000 * seconds[name] / frames),
+            *(Number(seconds[name] / total, ".2%") for total in (seconds["tracking"], whole_run)),
+        ]
         for name in (*RECORDING, "all recording", "tracking")
     ]
-    print(Display("recording", tracker, ["work", "ms a frame", "of tracking"], rows).markdown())
+    print(Display("recording", tracker, ["work", "ms a frame", "of tracking", "of the run"], rows).markdown())
 
 
 if __name__ == "__main__":

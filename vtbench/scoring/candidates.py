@@ -7,7 +7,7 @@ from vtbench.data.choices import Choice
 from vtbench.data.masks import Region
 from vtbench.data.sequence import Sequence, Target
 from vtbench.scoring.losses import BY_BOX, BY_MASK, CHOSEN_GOOD, LOST_BELOW, MASK_OVERLAPS, NONE_GOOD, PASSED_OVER
-from vtbench.store.record import Info, Record
+from vtbench.store.record import Info, Record, Track
 
 
 def judge_candidates(record: Record, sequence: Sequence) -> None:
@@ -22,8 +22,8 @@ def judge_candidates(record: Record, sequence: Sequence) -> None:
             lost_mask |= track.measures[name] < LOST_BELOW
         answered_or_visible = boxes.present(track.boxes) | boxes.present(track.truth)
         lost_box = track.annotated & answered_or_visible & (boxes.iou(track.boxes, track.truth) < LOST_BELOW)
-        for row, choice in track.choices.items():
-            by_box[row] = _kind(choice, boxes.iou(choice.boxes(), track.truth[row]).tolist())
+        for (row, choice), box_ious in zip(track.choices.items(), _box_ious(track), strict=True):
+            by_box[row] = _kind(choice, box_ious)
             if lost_mask[row] and int(track.frames[row]) in targets[track.object].masks:
                 overlaps = _mask_ious(choice, targets[track.object], int(track.frames[row]), record.info)
                 judged = zip(choice.candidates, overlaps, strict=True)
@@ -34,6 +34,14 @@ def judge_candidates(record: Record, sequence: Sequence) -> None:
                     candidates=tuple(candidate._replace(shape=None) for candidate in choice.candidates)
                 )
         track.measures |= {BY_BOX: by_box, BY_MASK: by_mask}
+
+
+def _box_ious(track: Track) -> list[list[float]]:
+    """For each of the track's choices, those of its candidates."""
+    if not track.choices:
+        return []
+    found = np.array([choice.boxes() for choice in track.choices.values()])
+    return boxes.iou(found, track.truth[list(track.choices), None]).tolist()
 
 
 def _mask_ious(choice: Choice, target: Target, frame: int, info: Info) -> list[float]:

@@ -151,7 +151,7 @@ class Policy:
         Example:
             >>> self.note(area_ratio=area / usual, remembered=area / usual < 2)
         """
-        self._noted = json.dumps(json.loads(self._noted or "{}") | values, default=_plain)
+        self._noted = _to_json(json.loads(self._noted) | values if self._noted else values)
         if len(self._noted) > MAX_NOTES:
             raise TrackerError(f"the policy's notes on one frame are past the limit of {MAX_NOTES:,} characters")
 
@@ -168,6 +168,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, deque | set | frozenset | range):
         return list(value)
     raise TrackerError(f"the policy notes a {type(value).__name__}; note numbers, text, or lists or arrays of them")
+
+
+_to_json = json.JSONEncoder(default=_plain).encode
 
 
 def pixel_span(region: Region) -> np.ndarray:

@@ -36,7 +36,7 @@ class _Files:
 
 def _files_under(root: Path) -> dict[str, _Files]:
     """By the sequence's name in lower case. Labels beside the frames come before the toolkit's."""
-    folders = {}
+    folders: dict[str, Path] = {}
     for group in subfolders(root):
         is_sequence = "-" in group.name and find(group, "groundtruth.txt", "img")
         folders |= {folder.name: folder for folder in ([group] if is_sequence else subfolders(group))}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydantic import Field
 
 from vtbench.data.sequence import Sequence
@@ -66,7 +67,8 @@ class Tnl2k(Dataset):
         files: _Files = entry.location
         written = read_published_boxes(files.labels)
         lines = len(written)
-        absent = ~written.any(1)  # On the whole test split, the flags mark exactly the lines `0,0,0,0`.
+        # On the whole test split, the flags mark exactly the lines `0,0,0,0`.
+        absent = np.count_nonzero(written, axis=1) == 0
         if files.absent:
             flags = read_flags(files.absent)
             if len(flags) < lines:

@@ -69,7 +69,7 @@ def _held(track: Track) -> np.ndarray:
 
 def _is_usable(truth: np.ndarray) -> np.ndarray:
     """TNL2K wants all four numbers above 0, which rules out boxes on the top or left edge."""
-    return (truth > 0).all(1)
+    return truth.min(1) > 0
 
 
 def _tnl2k_iou(track: Track, _: Info) -> np.ndarray:

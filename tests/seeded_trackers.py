@@ -16,7 +16,7 @@ def network_trackers():
     return [origin.name for origin in origins if origin.built_in and origin.load_class(None).network]
 
 
-def _fit_to_compare(tensors):
+def fit_to_compare(tensors):
     """Seeded weights, changed so that an IoU of their masks measures arithmetic and not luck."""
     changed = {name: tensor.clone() for name, tensor in tensors.items()}
     for name, tensor in changed.items():
@@ -33,7 +33,7 @@ def _engine_weights(model):
     from tests.seeded import save_engine_weights
 
     file = save_engine_weights(f"{model}.pt", model)
-    torch.save({"model": _fit_to_compare(torch.load(file)["model"])}, file)
+    torch.save({"model": fit_to_compare(torch.load(file)["model"])}, file)
     return file
 
 
@@ -45,7 +45,7 @@ def small_real_sam():
 
     with patch.dict(small_sam.ENCODER, _SAM_ENCODER), small_sam.shrunken():
         small_sam.save_weights()
-        save_file(_fit_to_compare(load_file("sam.safetensors")), "sam.safetensors")
+        save_file(fit_to_compare(load_file("sam.safetensors")), "sam.safetensors")
         yield small_sam
 
 
@@ -56,6 +56,10 @@ def seeded_specs(name, image_size=256):
         with small_real_sam() as small_sam:
             small_sam.train("module", 0, "augment=true")
             yield [f"{name}:{small_sam.OPTIONS}" + (",checkpoint=module/pm.pth" if name == "sam-pm" else "")]
+    elif name in ("sam3", "edgetam"):
+        from tests import small_ports
+
+        yield [f"{name}:checkpoint={small_ports.save(name, name, image_size // 16, fit_to_compare)}"]
     else:
         weights = {model: _engine_weights(model) for model in _ENGINE_MODELS.get(name, ["tiny"])}
         yield [f"{name}:model={model},image_size={image_size},checkpoint={file}" for model, file in weights.items()]

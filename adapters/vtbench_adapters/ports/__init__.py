@@ -1,0 +1,1 @@
+"""Trackers that run on transformers' ports of their networks."""

@@ -40,7 +40,7 @@ def stages(workload: Workload) -> list[Stage]:
     compiled = [timing(name) for name, contender in speed.CONTENDERS.items() if contender.compiled]
     compiled.append(tests("--compile's masks", testing.COMPILED, essential=False))
     return [
-        Stage("agreement", agreement, seconds=150, trial_seconds=110, at_once=max(cores() // 2, 1)),
+        Stage("agreement", agreement, seconds=180, trial_seconds=130, at_once=max(cores() // 2, 1)),
         Stage("eager", eager, seconds=160, trial_seconds=90),
         Stage("attention", ways, seconds=35, trial_seconds=35),
         Stage("compiled", compiled, seconds=400, trial_seconds=400, at_once=max(cores() // 4, 1)),

@@ -10,14 +10,17 @@ from benchmarks.gpu.trial import Reporter
 from tests.seeded_trackers import network_trackers
 
 _FILE = "tests/adapters/test_gpu.py"
-COMPILED = f"{_FILE}::test_compiled_graphs_give_the_same_masks"
+COMPILED = "test_compiled_graphs_give_the_same_masks"
 
 
 def selections() -> dict[str, str]:
-    """All tests but the one that compiles, in groups that run side by side, as pytest names them."""
-    trackers = {name: f"{_FILE}::test_masks_are_the_cpus[{name}]" for name in network_trackers()}
-    classes = {"training": "TestTraining", "kernels": "TestKernels", "batches": "TestBatches", "workers": "TestWorkers"}
-    return trackers | {name: f"{_FILE}::{group}" for name, group in classes.items()}
+    """All tests but the one that compiles, in groups that run side by side. The default precision comes first."""
+    trackers = network_trackers()
+    return {
+        **{name: f"test_masks_are_the_cpus[{name}]" for name in trackers},
+        **{group.lower(): f"Test{group}" for group in ("Training", "Kernels", "Batches", "Workers")},
+        **{f"{name} further": f"test_in_other_precisions[{name}]" for name in trackers},
+    }
 
 
 class _RowWriter:
@@ -43,6 +46,7 @@ def run_tests(selection: str, device: str, reporter: Reporter) -> None:
     os.environ["VTBENCH_CHECK_DEVICE"] = device
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # Whichever this machine has, the tests need none.
     scratch = f"--basetemp={reporter.ready_file.parent / 'tests'}"
-    status = pytest.main([selection, "-q", "-p", "no:cacheprovider", scratch], plugins=[_RowWriter(reporter)])
+    arguments = [f"{_FILE}::{selection}", "-q", "-p", "no:cacheprovider", scratch]
+    status = pytest.main(arguments, plugins=[_RowWriter(reporter)])
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):  # Those two have their rows.
         sys.exit(int(status))

@@ -75,18 +75,28 @@ def agreement(first, second):
     return np.average([a.iou(b) for a, b in pairs], weights=[a.area + b.area for a, b in pairs])
 
 
-@pytest.mark.parametrize("name", network_trackers())
-def test_masks_are_the_cpus(name, data, record_property):
+def compare_with_the_cpu(name, in_precisions, data, record_property):
     found = {}
     with seeded_specs(name) as trackers:
         run(trackers, data, "cpu", device="cpu")
         covered = np.mean([mask.area for mask in tracked_masks("cpu")]) / np.prod(SIZE)
         assert 0.05 < covered < 0.9, "masks that are empty or full would agree whatever the device does"
-        for precision in precisions():
+        for precision in in_precisions:
             run(trackers, data, precision, precision=precision, batch_size=8)
             found[precision] = agreement("cpu", precision)
             record_property(f"mask IoU in {precision}", found[precision])
     assert {precision: iou for precision, iou in found.items() if not iou > LEAST_IOU[precision]} == {}
+
+
+@pytest.mark.parametrize("name", network_trackers())
+def test_masks_are_the_cpus(name, data, record_property):
+    compare_with_the_cpu(name, precisions()[:1], data, record_property)
+
+
+@needs_a_real_gpu
+@pytest.mark.parametrize("name", network_trackers())
+def test_in_other_precisions(name, data, record_property):
+    compare_with_the_cpu(name, precisions()[1:], data, record_property)
 
 
 class TestTraining:

@@ -80,11 +80,11 @@ class EngineTracker(StagedTracker):
         return [local_file(options.checkpoint) if options.checkpoint else hub_file(*self.published(options.model))]
 
     def load(self) -> None:
-        from vtbench_adapters.resizing import Resizer
+        from vtbench_adapters.resizing import Filter, Resizer
         from vtbench_adapters.sam2_family.engine import Engine
 
         # DAM4SAM's authors resize floats. Rounding to bytes, as Pillow does, would give other pixels.
-        method = "unrounded bilinear" if self.options.resize == "bilinear" else self.options.resize
+        method: Filter = "unrounded bilinear" if self.options.resize == "bilinear" else self.options.resize
         self._resizer = Resizer(method, self.runtime)
         self._square = self.options.image_size, self.options.image_size
         self._engine_key = key = self.options.model, self.options.image_size, self.weights()[0].absolute()

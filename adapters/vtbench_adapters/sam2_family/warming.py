@@ -1,6 +1,6 @@
 """Runs every shape that tracking can give the network, so no kernel plan or compilation falls into a timed frame."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from vtbench_adapters.sam2_family.network import Features
 from vtbench_adapters.sam2_family.policy import MAX_PATHWAYS, MEMORY_SLOTS, Policy
 from vtbench_adapters.sam2_family.stages import BankSize, Decision, Stages
 from vtbench_adapters.sam2_family.tracks import Node, Query
-
-if TYPE_CHECKING:
-    from vtbench_adapters.sam2_family.tracker import EngineTracker
 
 _SIDE = 32
 """Of the blank frame. After the resizing, no shape depends on it."""
@@ -33,8 +30,8 @@ class _Step(NamedTuple):
     pointers: int
 
 
-def warm_up(tracker: "EngineTracker", frames: int, tracks: int) -> None:
-    """For encoder batches of up to `frames` frames, and steps of up to `tracks` tracks.
+def warm_up(tracker: Any, frames: int, tracks: int) -> None:
+    """For an `EngineTracker`'s encoder batches of up to `frames` frames, and steps of up to `tracks` tracks.
 
     What the engine has run already, for any tracker, is left out. Small batches come first, as a large one may run out
     of memory.
@@ -68,7 +65,7 @@ def _counts(most: int, runtime: Runtime) -> list[int]:
     return sorted({padded_count(count) if runtime.compiled else count for count in range(1, most + 1)})
 
 
-def _pathways(tracker: "EngineTracker") -> int:
+def _pathways(tracker: Any) -> int:
     """The most that one track can have."""
     if tracker.policy.branch is Policy.branch:
         return 1
@@ -76,7 +73,7 @@ def _pathways(tracker: "EngineTracker") -> int:
     return stated if isinstance(stated, int) else MAX_PATHWAYS
 
 
-def _add_bank_size(tracker: "EngineTracker") -> None:
+def _add_bank_size(tracker: Any) -> None:
     """The size of the tracker's full memory, and of its batches with each tracker before it."""
     options, sizes = tracker.options, tracker.engine.stages.bank_sizes
     # On the CPU, the padding and so the rounding must not depend on the options of other trackers.
@@ -93,7 +90,7 @@ def _steps(stages: Stages, tracks: int) -> list[_Step]:
     return steps
 
 
-def _prompt(tracker: "EngineTracker", features: Features) -> Node:
+def _prompt(tracker: Any, features: Features) -> Node:
     """Begin a track with a box and one with a mask, and return the first node of the latter."""
     box = (0, 0, _SIDE, _SIDE)
     for prompt in (Prompt(box), Prompt(box, mask=np.ones((_SIDE, _SIDE), bool))):

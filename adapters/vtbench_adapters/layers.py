@@ -14,7 +14,7 @@ from vtbench.plugins.runtime import Runtime
 from vtbench_adapters import onednn
 from vtbench_adapters.kernels import linear
 
-CACHE_BYTES = 8 * 2**20
+CACHE_BYTES = 12 * 2**20
 """On the CPU, work is split so that its widest tensor takes no more, and stays in the cache."""
 
 

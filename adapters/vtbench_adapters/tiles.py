@@ -15,7 +15,7 @@ from torch import Tensor
 
 from vtbench_adapters import onednn
 
-ROWS, KEYS = 512, 1024
+ROWS, KEYS = 1024, 1024
 """Of a tile. They do not depend on the number of threads, so that the order of the sums does not either."""
 _TO_BASE_2 = math.log2(math.e)
 """Scores are multiplied by this, since powers of 2 are the quickest."""

@@ -1,5 +1,8 @@
 """VOT's protocols against the toolkit, which scores seeded results and our export of them under its own stacks."""
 
+import re
+import shlex
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -243,3 +246,32 @@ def test_a_vots_submission_has_the_files_that_the_toolkit_packs():
         assert b'identifier: "static"' in ours.read("manifest.yml")
     regions = read_trajectory("w/results/static/baseline/b-2/b-2_obj3_001.txt")
     assert len(regions) == 9 and isinstance(regions[-1], Mask)
+
+
+@pytest.mark.parametrize("kind", ["rectangle", "mask"])
+def test_a_trax_tracker_is_asked_and_answers_as_under_the_toolkit(kind):
+    pytest.importorskip("trax")
+    from vot.region import Mask
+    from vot.tracker import ObjectStatus
+    from vot.workspace import Workspace
+
+    workspace("vot2022/shortterm", {"a": 5})
+    for frame in range(5):
+        (path := Path(f"w/sequences/a/color/{frame + 1:08d}.jpg")).unlink()
+        make.save(make.picture(make.square(frame)), path)
+    masks = [make.mask(make.square(frame)).astype(np.uint8) for frame in range(5)]
+    save("w/sequences/a/groundtruth.txt", [Mask(mask, optimize=True) for mask in masks])
+    command = shlex.join([sys.executable, str(make.ROOT / "tests/trax_wrapper.py"), kind])
+    make.write(Path("w/trackers.ini"), f"[t]\ncommand = {command}\nprotocol = trax\n")
+    place = Workspace.load("w")
+    sequence = place.dataset["a"]
+    with place.registry["t"].runtime() as runtime:
+        runtime.initialize(sequence.frame(0), [ObjectStatus(sequence.groundtruth(0), {})])
+        theirs = [runtime.update(sequence.frame(frame), [])[0][0].region.bounds() for frame in range(1, 5)]
+        (prompted,) = re.findall("prompted with .*", str(runtime._output))
+
+    make.run(f"trax:command={command}", "w", "vot", debug=True)
+    ((ours, _),) = make.predictions("run").values()
+    last_pixel_included = kind == "mask"
+    assert ours[1:] == [[x0, y0, x1 + last_pixel_included, y1 + last_pixel_included] for x0, y0, x1, y1 in theirs]
+    assert prompted in next(Path("run").rglob("*.log")).read_text()

@@ -7,6 +7,7 @@ still decoded once for all trackers, and reach the host through a mapped file.
 import multiprocessing
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -17,7 +18,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from vtbench.data.boxes import Size
+from vtbench.data.frame_files import FrameFile, FrameOrFile
 from vtbench.plugins.options import Spec
+from vtbench.plugins.program import ProgramTracker
 from vtbench.plugins.runtime import Timed
 from vtbench.plugins.tracker import Prediction, Prompt, Step, Tracker
 from vtbench.plugins.workspace import within
@@ -30,6 +33,8 @@ from vtbench.running.serving import SAFE_PATH
 from vtbench.support.console import say
 
 Host = Child | InProcess
+_OUTPUT_BYTES = 2**20
+"""The most of a program's output that is kept for one sequence."""
 
 
 @dataclass(frozen=True)
@@ -87,12 +92,16 @@ class Guest:
         is_plain = issubclass(self._loader.load_class(spec), Tracker)
         return self._loader.describe(spec, shared) if is_plain else None
 
-    def load(self, variant: Variant) -> tuple[bool, Status]:
-        """Whether it is a network, and its status."""
+    def load(self, variant: Variant) -> tuple[bool, bool, Status]:
+        """Whether it is a network, whether it is another program, and its status."""
         self._runner = self._loader.load(variant.spec, variant.settings)
         if not self._loader.setup.debug:  # The process is its own, and its threads may need the workspace.
             self._staying.enter_context(within(self._runner.workspace))
-        return self._runner.network, self._runner.status()
+        return self._runner.network, isinstance(self._runner.tracker, ProgramTracker), self._runner.status()
+
+    def log_to(self, path: Path) -> None:
+        assert isinstance(self._runner.tracker, ProgramTracker)
+        self._runner.tracker.log = path
 
     def _encode(self, frame: np.ndarray | _Mapped) -> tuple[Any, Size, float]:
         if isinstance(frame, _Mapped):
@@ -128,6 +137,11 @@ class Guest:
             self._runner.close()
 
 
+def _new_log() -> Path:
+    with tempfile.NamedTemporaryFile(prefix="vtbench-", suffix=".log", delete=False) as file:
+        return Path(file.name)
+
+
 class HostedRunner(Runner):
     """The loop's side. After a fault, or an object that has changed shared state, the next object gets a new host."""
 
@@ -143,7 +157,9 @@ class HostedRunner(Runner):
         self._file: BinaryIO | None = None
         self._cannot_load: Fault | None = None
         self._has_told = quiet
-        self.network, self._status = self._call("load", variant)
+        self.network, self.is_program, self._status = self._call("load", variant)
+        self._log: Path | None = None
+        """A program's output on the current sequence. It is kept on this side, so that it outlasts the host."""
 
     def _call(self, method: str, *arguments: Any) -> Any:
         assert self._host
@@ -163,9 +179,9 @@ class HostedRunner(Runner):
         if self._cannot_load:
             raise replace(self._cannot_load, killed=False)
 
-    def _hand_over(self, frame: np.ndarray) -> np.ndarray | _Mapped:
+    def _hand_over(self, frame: FrameOrFile) -> FrameOrFile | _Mapped:
         assert self._host
-        if self._host.scratch is None:
+        if self._host.scratch is None or isinstance(frame, FrameFile):
             return frame
         path = self._host.scratch / "frame"
         self._file = self._file or path.open("wb")
@@ -183,6 +199,9 @@ class HostedRunner(Runner):
     def begin(self, features: np.ndarray, prompt: Prompt, length: int, size: Size) -> tuple[None, Prediction, Timed]:
         if self._host is None:
             self._renew()
+        if self.is_program:
+            self._log = self._log or _new_log()
+            self._call("log_to", self._log)
         prediction, seconds = self._call("begin", self._hand_over(features), prompt, length)
         return None, prediction, _Elapsed(seconds)
 
@@ -211,6 +230,17 @@ class HostedRunner(Runner):
 
     def status(self) -> Status:
         return self._status
+
+    def take_output(self) -> str:
+        """What a program has printed since the last call, or the end of that."""
+        path, self._log = self._log, None
+        if path is None:
+            return ""
+        with path.open("rb") as log:
+            log.seek(max(path.stat().st_size - _OUTPUT_BYTES, 0))
+            output = log.read().decode(errors="replace")
+        path.unlink()
+        return output
 
     def close(self) -> None:
         if self._file:

@@ -5,10 +5,12 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from vtbench.data.sequence import Sequence
+from vtbench.io.writing import write_text
 from vtbench.running.faults import Fault
 from vtbench.running.inputs import Input
 from vtbench.running.plan import Job, Outcome, Terms, Variant
@@ -144,7 +146,14 @@ class Ledger:
         writer, result = self._writers[outcome.key.tracker], outcome.result
         if isinstance(result, Record) and (edited := writer.edited_since(result.info)):
             result = Fault(f"{edited[0]} has changed since the run began; run again with --update")
+        log = writer.folder.file(outcome.key.sequence).with_suffix(".log")
+        if outcome.output:
+            write_text(log, outcome.output)
+        else:
+            log.unlink(missing_ok=True)
         if isinstance(result, Fault):
+            if outcome.output:
+                result = replace(result, cause=f"{result.cause} (see {log})")
             writer.store_failure(outcome.key.sequence, result.cause, result.traceback)
             return result
         assert result.info.timing

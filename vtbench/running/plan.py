@@ -91,8 +91,8 @@ class Job:
     def key(self, tracker: str) -> Key:
         return Key(tracker, self.terms.dataset, self.sequence.key)
 
-    def outcome(self, tracker: str, result: Record | Fault) -> "Outcome":
-        return Outcome(self.key(tracker), result)
+    def outcome(self, tracker: str, result: Record | Fault, output: str = "") -> "Outcome":
+        return Outcome(self.key(tracker), result, output)
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,8 @@ class Outcome:
 
     key: Key
     result: Record | Fault
+    output: str = ""
+    """What the tracker has printed, if it is another program."""
 
 
 Progress = Callable[[float], None]

@@ -47,6 +47,8 @@ class Status:
     peak_gpu_bytes: int | None
     changed_state: list[str] = field(default_factory=list)
     """The variables that all its instances share, and that tracking has changed."""
+    output: str = ""
+    """What it has printed on the sequence, if it is another program."""
 
 
 class Runner(ABC):

@@ -221,7 +221,7 @@ class Worker:
                 "a process of its own, and no shared encoder. To save that time, keep the state in the track."
             )
         if isinstance(runner, HostedRunner):
-            return status
+            return replace(status, output=runner.take_output())
         # A model that several trackers share is loaded by the first of them.
         local = [other for other in self._runners.values() if isinstance(other, LocalRunner)]
         return replace(status, load_seconds=max(r.load_seconds for r in local if r.encoder_key == runner.encoder_key))
@@ -230,7 +230,7 @@ class Worker:
         self, job: Job, runner: Runner, result: Draft | Fault, status: Status, signature: Future[Signature]
     ) -> Outcome:
         if isinstance(result, Fault):
-            return job.outcome(runner.label, result)
+            return job.outcome(runner.label, result, status.output)
         if error := signature.exception():
             return job.outcome(runner.label, Fault.of(error))
         tracks, sequence, terms = result.finish(), job.sequence, job.terms
@@ -251,7 +251,7 @@ class Worker:
         record = Record(info, tracks)
         add_measures(record, sequence, job.measures)
         judge_candidates(record, sequence)
-        return job.outcome(runner.label, record)
+        return job.outcome(runner.label, record, status.output)
 
 
 def _most_tracks(clips: list[Clip], batching: Batching) -> int:

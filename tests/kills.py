@@ -10,7 +10,7 @@ PRELOADED = [
     "tests.make",
     "tests.small_sam",
     "vtbench.commands.run.steps",
-    "vtbench.commands.report",
+    "vtbench.commands.conclusion",
     "vtbench.commands.train",
     "vtbench_adapters.sam_pm.training",
 ]

@@ -14,7 +14,8 @@ import trax
 from PIL import Image
 
 kind, fault = sys.argv[1], "".join(sys.argv[2:])
-print("loading, with the path", os.environ.get("PYTHONPATH"), end="")
+end = os.environ.get("LINE_END", "")  # Under the VOT toolkit, a print without one makes it wait for ever.
+print("loading, with the path", os.environ.get("PYTHONPATH"), end=end)
 server = trax.Server([kind], ["path"], ["color"], metadata={"vot": "python"})
 request = server.wait()
 ((prompt, _),) = request.objects
@@ -38,5 +39,5 @@ while (request := server.wait()).type == "frame":
         region = trax.Polygon.create([(x, y), (x + width, y + 1), (x + 1, y + height)])
     else:
         region = trax.Rectangle.create(x, y, width, height)
-    print("50%", end="")
+    print("50%", end=end)
     server.status([(region, {"confidence": 0.5})])

@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import psutil
 import pytest
@@ -103,15 +104,15 @@ def test_a_wrong_command_is_refused(box_data, options, cause):
         make.run(f"trax:{options}", box_data, debug=True)
 
 
-def moving_square(frame):
-    picture = np.full((96, 128, 3), 20, np.uint8)
-    picture[32:52, 22 + 2 * frame : 42 + 2 * frame] = 230
-    return picture
+def panning(frame):
+    coarse = np.random.default_rng(0).integers(0, 255, (12, 16), np.uint8)
+    grey = np.roll(cv2.resize(coarse, (128, 96), interpolation=cv2.INTER_CUBIC), 2 * frame, axis=1)
+    return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
 
 
 def mil_boxes(box, frames=8):
     with vtbench.load_tracker("mil") as tracker:
-        return [answer.box for answer in vtbench.track(tracker, map(moving_square, range(frames)), box=box)]
+        return [answer.box for answer in vtbench.track(tracker, map(panning, range(frames)), box=box)]
 
 
 def test_mil_follows_an_object_and_repeats_itself():

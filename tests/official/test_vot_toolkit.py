@@ -249,8 +249,9 @@ def test_a_vots_submission_has_the_files_that_the_toolkit_packs():
 
 
 @pytest.mark.parametrize("kind", ["rectangle", "mask"])
-def test_a_trax_tracker_is_asked_and_answers_as_under_the_toolkit(kind):
+def test_a_trax_tracker_is_asked_and_answers_as_under_the_toolkit(kind, monkeypatch):
     pytest.importorskip("trax")
+    monkeypatch.setenv("LINE_END", "\n")
     from vot.region import Mask
     from vot.tracker import ObjectStatus
     from vot.workspace import Workspace

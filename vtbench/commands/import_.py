@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from vtbench.commands.common import PathLike, as_list
-from vtbench.commands.report import conclude
+from vtbench.commands.conclusion import conclude
 from vtbench.data.sequence import Sequence
 from vtbench.exchange.base import ResultReader
 from vtbench.exchange.catalogue import get_format

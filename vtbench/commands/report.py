@@ -1,12 +1,13 @@
 """`vtbench report`."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vtbench.commands.common import PathLike, as_list
+from vtbench.commands.conclusion import chosen, say_where, write_files
 from vtbench.commands.experiment_file import Experiment, read_experiment, run_folders
 from vtbench.io.finding import subfolders
 from vtbench.plugins.protocol import Protocol
@@ -16,12 +17,11 @@ from vtbench.reporting.published import PROTOCOLS
 from vtbench.reporting.report import Report
 from vtbench.reporting.roster import Roster
 from vtbench.reporting.tables import Tables
-from vtbench.reporting.terminal import print_report, print_summary
+from vtbench.reporting.terminal import print_report
 from vtbench.scoring.rules import named_protocol
 from vtbench.scoring.scored import score_datasets
 from vtbench.store.folder import RESULTS, find_runs, tracker_folders
 from vtbench.store.results import Sources, TrackerResults, read_results
-from vtbench.support.console import say
 from vtbench.support.errors import InputError
 
 
@@ -70,7 +70,7 @@ def report(
     with Sources(Path(data_root) if data_root else None) as sources, named_protocol(protocol) as rules:
         if published and not given and not _has_run_on_papers_data():
             whole, place = _of_papers(wanted), Path(out or RESULTS / "published")
-            _write(whole, place, sources, frames=frames)
+            write_files(whole, place, sources, frames=frames)
         else:
             found = [run for folder in given or [RESULTS] for run in find_runs(folder)]
             reporter = _Reporter(wanted, rules, sources, with_published=published, frames=frames)
@@ -82,7 +82,7 @@ def report(
                 whole = reporter.each_and_across(found, place)
     if echo:  # After the files are written, so that a closed pipe costs none.
         print_report(whole)
-    _say_where(place)
+    say_where(place)
     return whole.tables
 
 
@@ -108,13 +108,6 @@ def _of_papers(wanted: Lineup) -> Report:
     return Report([papers], Roster.of_papers(papers.scores.names))
 
 
-def _chosen(results: list[TrackerResults], wanted: Lineup, runs: list[Path]) -> Choice:
-    choice = choose(results, wanted, Lineup.stored(runs))
-    for remark in choice.remarks:
-        say(remark)
-    return choice
-
-
 @dataclass(frozen=True)
 class _Reporter:
     """Writes the reports of one call."""
@@ -127,27 +120,27 @@ class _Reporter:
 
     def together(self, runs: list[Path], out: Path) -> Report:
         results = read_results(runs)
-        return self._written(_chosen(results, self.wanted, runs), results, out)
+        return self._written(chosen(results, self.wanted, runs), results, out)
 
     def _written(self, choice: Choice, results: list[TrackerResults], out: Path) -> Report:
         roster = choice.roster(results)
         scorings = score_datasets(choice.among(results), self.protocol, self.sources)
         datasets = [DatasetReport.of(scoring, roster, with_published=self.with_published) for scoring in scorings]
         whole = Report(datasets, roster)
-        _write(whole, out, self.sources, frames=self.frames)
+        write_files(whole, out, self.sources, frames=self.frames)
         return whole
 
     def each_and_across(self, runs: list[Path], out: Path) -> Report:
         """A report in each run's folder, and one in `out` that has their datasets side by side."""
         by_run = {run: read_results([run]) for run in runs}
         results = [item for own in by_run.values() for item in own]
-        choice = _chosen(results, self.wanted, runs)
+        choice = chosen(results, self.wanted, runs)
         parts = {}
         for run, own in by_run.items():
             own_choice = choose(own, Lineup(), Lineup.stored([run])).overruled(self.wanted, choice)
             if own_choice.among(own):
                 parts[run] = self._written(own_choice, own, run / "report")
-                _say_where(run / "report")
+                say_where(run / "report")
         roster = choice.roster(results)
         runs_with = Counter(dataset.key for part in parts.values() for dataset in part.datasets)
         datasets = [
@@ -157,7 +150,7 @@ class _Reporter:
             if roster.only(dataset.scores.trackers).labels
         ]
         whole = Report(datasets, roster)
-        _write(whole, out, self.sources, frames=self.frames)
+        write_files(whole, out, self.sources, frames=self.frames)
         return whole
 
     def _beside_others(self, dataset: DatasetReport, own: Roster, roster: Roster, run_tag: str) -> DatasetReport:
@@ -166,44 +159,3 @@ class _Reporter:
             return copy(dataset)
         assert dataset.scoring
         return replace(DatasetReport.of(dataset.scoring, roster, with_published=self.with_published), run_tag=run_tag)
-
-
-def conclude(
-    run: Path,
-    datasets: list[str],
-    protocol: Protocol | None = None,
-    *,
-    write: bool,
-    echo: bool,
-    trackers: Collection[str] | None = None,
-) -> Tables:
-    """How a command that has added to a run ends: with the report, and a summary of its `datasets` and `trackers`."""
-    with Sources() as sources:
-        results = read_results([run])
-        if not results:
-            return Tables()
-        scorings = score_datasets(results, protocol, sources)
-        choice = _chosen(results, Lineup(), [run])
-        roster = choice.roster(results)
-        shown = [scoring for scoring in scorings if choice.among(scoring.results)]
-        whole = Report([DatasetReport.of(scoring, roster) for scoring in shown], roster)
-        if write:  # First, so that a closed pipe costs no files.
-            _write(whole, run / "report", sources, frames=True)
-    if echo:
-        everyone = choice.with_all(results).roster(results)
-        for scoring in scorings:
-            if scoring.dataset in datasets:
-                print_summary(scoring, whole, everyone.only(trackers or everyone.labels))
-    if write:
-        _say_where(run / "report")
-    return whole.tables
-
-
-def _write(whole: Report, out: Path, sources: Sources, *, frames: bool) -> None:
-    from vtbench.reporting.writer import write_report  # Matplotlib loads only if there is something to draw.
-
-    write_report(whole, out, sources, frames=frames)
-
-
-def _say_where(out: Path) -> None:
-    say(f"The report is {out / 'index.html'}")

@@ -33,7 +33,9 @@ def _track(request: RunRequest, protocol: Protocol | None, clock: RunClock) -> t
         datasets = stack.enter_context(open_datasets(request.datasets, request.roots))
         cluster = stack.enter_context(connect(request.ray, request.setup.device)) if request.ray else None
         placement = stack.enter_context(closing(Placement(request.setup, cluster)))
-        import_module("vtbench.commands.report")  # For the end, but now, so that pandas loads while the worker starts.
+        import_module(
+            "vtbench.commands.conclusion"
+        )  # For the end, but now, so that pandas loads while the worker starts.
         inputs = request.inputs(datasets, protocol)
         variants, faults = find_variants(placement.describe, request.trackers, request.shared_options)
         failed = _leave_out(request, faults, inputs, stop=debug or not variants)
@@ -57,7 +59,7 @@ def _conclude(
 ) -> Tables:
     import pandas as pd
 
-    from vtbench.commands.report import conclude
+    from vtbench.commands.conclusion import conclude
 
     reports = []
     stopped_early = request.setup.debug and bool(failed)

@@ -182,7 +182,7 @@ def _write_experiment(results: TrackerResults, out: Path) -> None:
 
 def _write_track(stem: Path, record: Record, track: Track, *, anchored: bool, with_masks: bool) -> None:
     regions = box_lines(track)
-    for row in np.flatnonzero(boxes.present(track.boxes)) if with_masks else []:
+    for row in np.flatnonzero(boxes.present(track.boxes)).tolist() if with_masks else []:
         if track.masks[row]:
             regions[row] = format_mask(track.region(row, frame_size(record)))
     regions[0] = str(INITIALISATION)

@@ -145,7 +145,8 @@ class Protocol(Plugin):
     def columns(self) -> set[str]:
         """All the per-frame values that it needs."""
         named = {self.overlap, self.only, *self.further_columns}
-        return {name for name in named if name} | {item.column for item in (*self.metrics, *self.curves)}
+        named |= {metric.column for metric in self.metrics} | {curve.column for curve in self.curves}
+        return {name for name in named if name}
 
     @property
     def summary(self) -> str:

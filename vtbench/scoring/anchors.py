@@ -29,7 +29,9 @@ class _Run:
     @classmethod
     def of(cls, track: TrackValues) -> "_Run":
         lost = (track.values <= _LOST_OVERLAP) & is_visible(track.columns["outcome"])
-        failures = np.flatnonzero(sliding_window_view(lost, _GRACE_FRAMES).all(1)) if len(lost) >= _GRACE_FRAMES else []
+        if len(lost) < _GRACE_FRAMES:
+            return cls(track.values, len(lost))
+        failures = np.flatnonzero(sliding_window_view(lost, _GRACE_FRAMES).all(1))
         return cls(track.values[: failures[0]] if len(failures) else track.values, len(lost))
 
     def average_overlaps(self, lengths: np.ndarray) -> np.ndarray:

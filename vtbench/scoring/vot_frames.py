@@ -83,7 +83,7 @@ def _around(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 
 def _is_thin(windows: np.ndarray) -> np.ndarray:
-    return (boxes.extents(windows) <= 1).any(1)
+    return boxes.extents(windows).min(1) <= 1
 
 
 def _runs(mask: bytes | None, window: np.ndarray, size: Size) -> dict[str, object]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -90,7 +91,8 @@ def _binary(path: Path) -> Lines:
     if path.stat().st_size > limits.TEXT_BYTES:
         raise InputError(f"{path}: is larger than the limit of {limits.TEXT_BYTES // 2**20} MB")
     data, place = path.read_bytes(), _HEAD.size
-    kinds, numbers = [], []
+    kinds: list[int] = []
+    numbers: list[Any] = []
     try:
         version, count = _HEAD.unpack_from(data)
         if version != 1 or count > limits.SEQUENCE_FRAMES:

@@ -19,7 +19,7 @@ from vtbench.io.video import VideoFrames
 from vtbench.support.console import say
 from vtbench.support.errors import InputError
 from vtbench_datasets.common import box_target, frames_for_lines
-from vtbench_datasets.tool_files import FORMATS
+from vtbench_datasets.tool_files import KNOWN_FORMATS
 
 _DIGITS = 8
 """Of the names given to frames that are not on disk."""
@@ -76,7 +76,7 @@ def _table(file: Path, text: TextTable, form: BoxForm | None) -> BoxTable:
     except InputError as error:
         if text.rows and len(text.rows[0].fields) == 4:  # Then it is surely meant as a box file.
             raise
-        raise InputError(f"{error}. {FORMATS}") from error
+        raise InputError(f"{error}. {KNOWN_FORMATS}") from error
 
 
 def _file_ids(files: list[Path]) -> list[int]:

@@ -25,7 +25,7 @@ from vtbench_datasets.common import image_mask_sequence, mask_sequence
 from vtbench_datasets.folder_layout import Unused, find_sources, frames_of, unused_labels
 from vtbench_datasets.label_search import BoxFiles, Labels, LabelSearch, MaskFolder, first_few, unplaced_cause
 from vtbench_datasets.prompted import prompted_sequence
-from vtbench_datasets.tool_files import FORMATS, STRUCTURED
+from vtbench_datasets.tool_files import KNOWN_FORMATS, STRUCTURED
 
 _SEARCH_DEPTH = 4
 """How many folders down labels are looked for, as in `<split>/<class>/<sequence>/<camera>/`."""
@@ -116,7 +116,7 @@ class Folder(Dataset):
         if names:
             unused += [Unused(export.path, self._place_of(export), unplaced_cause(export)) for export in unplaced]
             if self._search.faults:
-                say(f"Not read as labels: {first_few(self._search.faults, '. ')}. {FORMATS}.")
+                say(f"Not read as labels: {first_few(self._search.faults, '. ')}. {KNOWN_FORMATS}.")
         elif unused:
             raise InputError(unused[0].cause(self.root))
         by_name = {"-".join(item.owner.relative_to(self.root).parts) or ".": item for item in reversed(unused)}

@@ -26,7 +26,7 @@ from vtbench_datasets.folder_layout import (
 from vtbench_datasets.object_files import box_files_among, named_as_labels, of_any_name
 from vtbench_datasets.sequence_names import SequenceNames
 from vtbench_datasets.shared_labels import SharedLabels, label_folders
-from vtbench_datasets.tool_files import FORMATS, STRUCTURED, Found
+from vtbench_datasets.tool_files import KNOWN_FORMATS, STRUCTURED, Found
 
 _NAMED = 3
 """How many files a message names."""
@@ -92,7 +92,7 @@ class LabelSearch:
 
     def given(self, path: Path, name: str) -> Labels:
         """The labels that the user has pointed to."""
-        path.stat()
+        path.stat()  # Raises if it is not there.
         if path.is_file() and path.suffix.lower() not in (*STRUCTURED, ".zip"):
             return BoxFiles([path])
         found = self.exports_at(path)
@@ -108,7 +108,7 @@ class LabelSearch:
         if texts := box_files_among(other_files(path)):
             return BoxFiles(texts)
         causes = found.faults or [f"{path}: holds no labels in a known format"]
-        raise InputError(f"{first_few(causes, '. ')}. {FORMATS}")
+        raise InputError(f"{first_few(causes, '. ')}. {KNOWN_FORMATS}")
 
     def exports_at(self, path: Path) -> Found:
         """In a file, folder or zip file that may serve many sequences, and so is read once."""
@@ -183,16 +183,20 @@ class LabelSearch:
 
     def _own(self, name: str) -> Found:
         """The exports in files of the sequence's name, in its own folders, and one level down in those."""
-        found = tool_files.in_files(path for path in self._namesakes(name, *STRUCTURED) if path not in self._skipped)
+        namesakes = [path for path in self._namesakes(name, *STRUCTURED) if path not in self._skipped]
+        searches = [tool_files.in_files(namesakes)]
         for folder in self._folders(name):
-            found += tool_files.in_folder(folder, self._form)
+            searches.append(tool_files.in_folder(folder, self._form))
             for child in subfolders(folder):
                 if child.name.lower() not in LABEL_FOLDERS and os.access(child, os.R_OK | os.X_OK):
-                    found.exports += tool_files.in_folder(child, self._form).exports
-        exports = list({(export.path, export.video, export.title): export for export in found.exports}.values())
+                    searches.append(Found(tool_files.in_folder(child, self._form).exports))
+        exports: list[Export] = []
+        for found in searches:  # Two may come upon the same file. But one file's exports all count, however alike.
+            seen = {export.path for export in exports}
+            exports += [export for export in found.exports if export.path not in seen]
         if len({export.path for export in exports}) == 1:  # It may be a whole project's.
             exports = self._recording(name, exports) or exports
-        return Found(exports, found.faults)
+        return Found(exports, [fault for found in searches for fault in found.faults])
 
     def _recording(self, name: str, exports: list[Export]) -> list[Export]:
         return [export for export in exports if self.names.recorded_in(export) == name]
@@ -243,7 +247,7 @@ class LabelSearch:
         misplaced = [unplaced_cause(export) for export in self._shared.unplaced]
         causes = list(dict.fromkeys([*faults, *misplaced, *self._shared.faults, *odd]))
         reasons = f"{first_few(causes, '. ')}. " if causes else ""
-        return f"{self._sources[name]}: has no labels. {reasons}{FORMATS}. Without labels, give --box x0,y0,x1,y1"
+        return f"{self._sources[name]}: has no labels. {reasons}{KNOWN_FORMATS}. Without labels, give --box x0,y0,x1,y1"
 
 
 def unplaced_cause(export: Export) -> str:

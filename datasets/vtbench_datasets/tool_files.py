@@ -24,7 +24,7 @@ from vtbench.io.reading import read_json
 from vtbench.support.errors import InputError, describe
 from vtbench_datasets.folder_layout import other_files
 
-FORMATS = (
+KNOWN_FORMATS = (
     "The formats that are read are MOT text, CVAT's XML, Label Studio's JSON for video, YOLO text and COCO JSON with "
     "track ids or one object, a box file for the sequence or for each object, mask images, and the JSON of "
     "YouTube-VIS or SA-V"

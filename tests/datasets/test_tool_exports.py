@@ -248,6 +248,8 @@ TWO_OPINIONS = STUDIO[0] | {"annotations": STUDIO[0]["annotations"] * 2}
         ({"clip.xml": CVAT.replace("<width>64", "<width>128")}, "frames of 128 x 48, but these are 64 x 48"),
         ({"clip.xml": CVAT.replace(f"<size>{COUNT}", "<size>20")}, "frames 0 to 19.*there are 12"),
         ({"clip.json": [TWO_OPINIONS]}, "has 2 annotations"),
+        ({"clip.json": STUDIO * 2}, "several sets of labels"),
+        ({"clip.json": [exports.studio_task(REGIONS, f"/stream/{n}") for n in (1, 2)]}, "several sets of labels"),
         ({"clip.json": [exports.studio_task(exports.studio_regions(OBJECTS, 200))]}, "a video of 8.0 s"),
         ({"clip.txt": "0,1,1,2,3,4,1,1,1\n" + MOT}, "line 1: MOT's frames count from 1"),
         ({"clip.txt": MOT + "13,1,1,2,3,4,1,1,1\n"}, "past the last of the 12"),

@@ -1,7 +1,9 @@
 """A text file of `x,y,w,h` lines for each sequence, as the box benchmarks' toolkits have them."""
 
 import glob
+import re
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ from vtbench.data import boxes
 from vtbench.data.boxes import Size
 from vtbench.data.sequence import Sequence
 from vtbench.exchange import otb_results
-from vtbench.exchange.base import ResultReader, frames_of_lines, object_name, placed, size_of, write_lines
+from vtbench.exchange.base import ResultReader, frames_of_lines, normal, object_name, placed, size_of, write_lines
 from vtbench.io.labels.box_forms import result_boxes
 from vtbench.io.labels.box_tables import BoxTable, read_table
 from vtbench.io.labels.frame_column import frame_indices, rows_by_object
@@ -39,8 +41,17 @@ class BoxReader(ResultReader):
         spellings = [name, f"{name}_001", *otb_results.other_names(name)]
         return next((path for spelling in spellings if (path := self._own(subset, sequence, spelling))), None)
 
+    @cached_property
+    def _object_ends(self) -> dict[str, list[str]]:
+        """Each `_<object>` in the files' names, by the normal name that comes before it."""
+        ends: dict[str, list[str]] = {}
+        for name in self._index:
+            if match := re.fullmatch(r"(.+)(_[0-9]+)", name.removesuffix("_001")):
+                ends.setdefault(match[1], []).append(match[2])
+        return ends
+
     def has(self, subset: str, name: str) -> bool:
-        ends = ("", *(f"_{number}" for number in range(1, 10)))
+        ends = ("", *self._object_ends.get(normal(name), []))
         return any(self._file(subset, name, name + end) for end in ends)
 
     def _files(self, sequence: Sequence, tracks: list[Track]) -> list[tuple[Track, Path]]:

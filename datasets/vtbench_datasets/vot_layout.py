@@ -10,7 +10,7 @@ from vtbench.data.frames import ImageFrames
 from vtbench.data.masks import Region
 from vtbench.data.sequence import Sequence, Target, TruthKind
 from vtbench.io.finding import PathsIn, files_by_stem, find, image_names_in, images_in, subfolders
-from vtbench.io.labels.region_files import read_values
+from vtbench.io.labels.region_files import read_value_file
 from vtbench.io.labels.regions import NO_CODE, UNKNOWN, Shapes, read_shapes
 from vtbench.io.labels.text import read_flags
 from vtbench.io.names import last_number, natural_key
@@ -62,9 +62,9 @@ class VotLayout(Dataset):
             frames = frames_for_lines(images_in(place), length, files[longest], rotation, digits=8)
 
         tags = files_by_stem(folder, (".tag",)) | files_by_stem(folder, (".label",))
-        targets = _targets(labels, length)
+        targets, anchors = _targets(labels, length), _anchors(folder, length)
         for target in targets:
-            target.anchors = _anchors(folder, length)
+            target.anchors = anchors
         if file := find(folder, "first_frame_segm.txt"):
             targets[0].prompt_mask = _prompt_mask(file, size)
         if self.names_objects and not prompts_only:
@@ -114,7 +114,7 @@ def _targets(labels: dict[str, Shapes], length: int) -> list[Target]:
 
 def _anchors(folder: Path, length: int) -> dict[int, int]:
     file = find(folder, "anchor.value")
-    directions = np.sign(np.nan_to_num(read_values(file).filled(0))) if file else np.zeros(0)
+    directions = np.sign(np.nan_to_num(read_value_file(file).filled(0))) if file else np.zeros(0)
     anchors = {frame: int(directions[frame]) for frame in np.flatnonzero(directions).tolist()}
     if anchors and max(anchors) >= length:
         raise InputError(f"{file}: has an anchor on line {max(anchors) + 1}, but there are {length} frames")

@@ -13,7 +13,7 @@ from vtbench.data.boxes import Size
 from vtbench.data.sequence import Sequence
 from vtbench.exchange.base import ResultReader, frame_size, normal, placed, size_of, takes_only_boxes
 from vtbench.exchange.box_files import box_lines
-from vtbench.io.labels.region_files import read_values
+from vtbench.io.labels.region_files import read_value_file
 from vtbench.io.labels.regions import FAILURE, INITIALISATION, UNKNOWN, format_mask, read_shapes
 from vtbench.io.names import plain_name, slug
 from vtbench.plugins.options import Spec
@@ -38,9 +38,10 @@ class VotReader(ResultReader):
 
     suffixes = (".txt", ".bin")
 
-    def __init__(self, path: Path, keys: list[str], *, soft: bool) -> None:
-        super().__init__(path, keys, soft=soft)
-        self._sequences = {normal(key.split("/")[-1]) for key in keys}
+    @cached_property
+    def _normal_names(self) -> set[str]:
+        """Of all the dataset's sequences."""
+        return set(map(normal, self._sequence_names))
 
     @cached_property
     def _index(self) -> dict[str, list[tuple[str, Path]]]:
@@ -54,12 +55,12 @@ class VotReader(ResultReader):
 
     def _sequence_of(self, stem: str) -> str:
         """The longest of the dataset's names that a file's name begins with, or nothing."""
-        while stem and stem not in self._sequences:
+        while stem and stem not in self._normal_names:
             stem = stem.rpartition("_")[0]
         return stem
 
     def _is_anchored(self, stem: str) -> bool:
-        return stem not in self._sequences and bool(_ANCHOR_END.search(stem))
+        return stem not in self._normal_names and bool(_ANCHOR_END.search(stem))
 
     @cached_property
     def planned_by(self) -> str | None:
@@ -130,7 +131,7 @@ class VotReader(ResultReader):
 
 def _read_confidence(path: Path, lines: int) -> np.ndarray:
     """The toolkit never counts a frame whose confidence is `nan`, which is stored as minus infinity."""
-    values = read_values(path)
+    values = read_value_file(path)
     if len(values) < lines or values[lines:].count():
         raise InputError(f"{path}: has {len(values)} lines for {lines} regions")
     return np.ma.where(np.isnan(values), -np.inf, values).filled(np.nan)
@@ -185,7 +186,8 @@ def _write_track(stem: Path, record: Record, track: Track, *, anchored: bool, wi
     for row in np.flatnonzero(boxes.present(track.boxes)).tolist() if with_masks else []:
         if track.masks[row]:
             regions[row] = format_mask(track.region(row, frame_size(record)))
-    regions[0] = str(INITIALISATION)
+    if boxes.present(track.truth[0]):  # Otherwise the prompt lies later, and this is an answer like any other.
+        regions[0] = str(INITIALISATION)
     files = {".txt": (regions, str(UNKNOWN))}
     for name, values in (("time", track.seconds), ("confidence", track.confidence)):
         if not np.isnan(values).all():

@@ -115,7 +115,7 @@ def _binary(path: Path) -> Lines:
     return Lines(path, False, values, np.array(list(map(len, numbers)), int), is_mask, range(1, count + 1))
 
 
-def read_values(path: Path) -> np.ma.MaskedArray:
+def read_value_file(path: Path) -> np.ma.MaskedArray:
     """A `.value` file: a number on each line, which is masked where the line is empty."""
     lines = [line.strip() for line in read_text(path).splitlines()]
     try:

@@ -122,8 +122,11 @@ def commands(dataset: str) -> dict[str, list[str]]:
 
 def measured(arguments: list[str], home: Path) -> tuple[float, float]:
     """CPU seconds, and the largest process's peak memory in MB."""
+    # The command runs in another folder, from which a relative entry such as `.venv/peers` leads nowhere.
+    entries = [str(Path(entry).resolve()) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(entries)}
     with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen([sys.executable, *arguments], cwd=home, stdout=log, stderr=log)
+        process = subprocess.Popen([sys.executable, *arguments], cwd=home, env=environment, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             log.seek(0)

@@ -1,4 +1,4 @@
-"""VOT's three protocols at the size of their datasets: time and memory, beside the toolkit's `vot analysis`.
+"""VOT's three protocols at the size of their datasets: time and memory, beside the toolkit's analyses.
 
     python -m benchmarks.vot [PROTOCOL ...] [--share 0.1] [--skip official]
 

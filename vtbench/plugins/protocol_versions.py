@@ -10,6 +10,7 @@ SCORING_MEMBERS = frozenset(
         "overlap",
         "first",
         "absent",
+        "unknown_is_absent_in",
         "last",
         "last_by_dataset",
         "only",

@@ -22,7 +22,7 @@ COLUMN_NAMES = {
     "right": ("x2", "x1", "xmax", "right", "xbr"),
     "bottom": ("y2", "y1", "ymax", "bottom", "ybr"),
 }
-_FARTHEST = 1e7
+FARTHEST = 1e7
 """In pixels. No image is this large, so a coordinate beyond it is a mistake."""
 
 
@@ -93,7 +93,7 @@ def plain_numbers(path: Path) -> np.ndarray | None:
         values = np.loadtxt(lines, delimiter="," if "," in text else None, comments=None, ndmin=2)
     except ValueError:
         return None
-    return None if (np.abs(values) > _FARTHEST).any() else values
+    return None if (np.abs(values) > FARTHEST).any() else values
 
 
 def plain_xywh(path: Path) -> np.ndarray | None:
@@ -104,7 +104,7 @@ def plain_xywh(path: Path) -> np.ndarray | None:
 
 def check_coordinates(values: np.ndarray, rows: list[Row]) -> None:
     """`values` has the shape (rows, numbers)."""
-    too_far = (np.abs(values) > _FARTHEST).any(1)
+    too_far = (np.abs(values) > FARTHEST).any(1)
     if too_far.any():
         raise rows[int(too_far.argmax())].error("a coordinate is infinite or far outside any image")
 

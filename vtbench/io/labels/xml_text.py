@@ -6,11 +6,9 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
+from vtbench.io.labels.text import FARTHEST
 from vtbench.io.reading import read_text
 from vtbench.support.errors import InputError
-
-_FARTHEST = 10**7
-"""No image is this large, and no video this long."""
 
 
 def read_xml(path: Path) -> Element:
@@ -37,7 +35,7 @@ def attribute_numbers(path: Path, element: Element, *names: str, several: bool =
             own = [float(part) for part in (re.split("[,;]", text) if several else [text])]
         except ValueError:
             own = []
-        if not own or not all(abs(number) <= _FARTHEST for number in own):
+        if not own or not all(abs(number) <= FARTHEST for number in own):
             raise InputError(f"{path}: the {name} of a {element.tag} is {text!r:.40}, not a number near the image")
         numbers += own
     return numbers

@@ -94,6 +94,12 @@ def test_a_renamed_result_is_reused_by_its_version_and_kept_from_others(cli, tra
     assert set(vtbench.results("run", tracker="Mine:shift=1.5").results["tracker"]) == {"Mine:shift=1.5"}
 
 
+def test_a_version_that_is_kept_under_a_name_is_not_in_the_next_ones_sweep(track):
+    vtbench.rename_results("run", tracker="Mine:shift=1.5", to="First try")
+    make.write(Path("mine.py"), MINE.replace("corner +", "corner + 3 +"))
+    assert list(track(update=True).ablation["tracker"]) == ["Mine", "Mine:shift=1.5"]
+
+
 @pytest.mark.parametrize("name", ["Mine", "mine", "static", "SAM 2", "Mine:shift=9", " ", "two\nlines"])
 def test_a_name_that_is_anothers_is_refused(track, name):
     with pytest.raises(vtbench.InputError, match="name"):

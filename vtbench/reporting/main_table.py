@@ -100,14 +100,18 @@ def _coverage_notes(reports: list[DatasetReport]) -> list[str]:
 
 
 def _version_notes(reports: list[DatasetReport], roster: Roster) -> list[str]:
-    """A row must not pass for one tracker if its code or weights changed between the runs on two datasets."""
+    """A row must not pass for one tracker, nor a sweep for one tracker's, if the code changed between their runs."""
     versions: dict[str, set[tuple[str, str | None]]] = {}
     for report in reports:
         for results in report.scoring.results if report.scoring else ():
             settings = results.manifest.settings
             versions.setdefault(results.label, set()).add((settings.adapter_version, settings.weights))
     mixed = [roster.names[label] for label, found in versions.items() if len(found) > 1]
-    return [f"The code or weights of {', '.join(mixed)} differ between the datasets."] if mixed else []
+    notes = [f"The code or weights of {', '.join(mixed)} differ between the datasets."] if mixed else []
+    for sweep in roster.sweeps:
+        if len({variant.version for variant in sweep.variants}) > 1:
+            notes.append(f"The variants of {roster.sweep_title(sweep)} were run with different versions of its code.")
+    return notes
 
 
 def _display(
@@ -121,6 +125,8 @@ def _display(
         second = ", and the second underlined" if any(cell.second for cell in numbers) else ""
         notes.append(f"The best is in bold{second}.")
     notes += marks_note({cell.mark for cell in numbers}, roster.names[roster.against] if roster.against else None)
+    if roster.against and (untested := [r.title for r in reports if r.scores.of(roster.against).empty]):
+        notes.append(f"Nothing is tested on {', '.join(untested)}, where {roster.names[roster.against]} has no score.")
     head = [heading(metric) for report in reports for metric in report.scores.protocol.metrics]
     groups = [("", len(keys)), *((report.title, len(report.scores.protocol.metrics)) for report in reports)]
     return Display(name, title, keys + head, list(rows.values()), notes, groups, list(rows), len(keys))

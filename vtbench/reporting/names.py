@@ -54,6 +54,8 @@ class Entrant:
     """Such as ` [main]`, where several runs have this tracker on one dataset."""
     renamed: bool = False
     """Whether the label is the user's own choice, and so is the name."""
+    version: str = ""
+    """Of the tracker's code."""
 
     @classmethod
     def of(cls, results: TrackerResults) -> "Entrant":
@@ -61,7 +63,8 @@ class Entrant:
         spec = label_spec(manifest.renamed_from or manifest.tracker)
         options = manifest.settings.options or spec.values  # Imported results have options in their label only.
         run_tag = results.label.removeprefix(manifest.tracker)
-        return cls(results.label, spec.name, options, tuple(spec.values), run_tag, bool(manifest.renamed_from))
+        renamed, version = bool(manifest.renamed_from), manifest.settings.adapter_version
+        return cls(results.label, spec.name, options, tuple(spec.values), run_tag, renamed, version)
 
     @property
     def title(self) -> str:
@@ -114,10 +117,23 @@ def _in_order(variants: list[Entrant], keys: list[str]) -> list[Entrant]:
 def entrants_of(results: list[TrackerResults]) -> dict[str, Entrant]:
     """By label. A swept option counts as changed also at its default, so it shows when the other variants do not."""
     entrants = {item.label: Entrant.of(item) for item in results}
+    for label in _other_versions(list(entrants.values())):
+        entrants[label] = replace(entrants[label], family=label)
     for family in families(list(entrants.values())):
         for variant in family.variants:
             entrants[variant.label] = replace(variant, changed=tuple(dict.fromkeys([*variant.changed, *family.keys])))
     return entrants
+
+
+def _other_versions(entrants: list[Entrant]) -> list[str]:
+    """The labels of renamed results that are kept beside another version of their tracker, and so are in no sweep."""
+
+    def is_beside(kept: Entrant, other: Entrant) -> bool:
+        if other is kept or (other.family, other.run_tag) != (kept.family, kept.run_tag):
+            return False
+        return other.options == kept.options or (other.version != kept.version and not other.renamed)
+
+    return [kept.label for kept in entrants if kept.renamed and any(is_beside(kept, other) for other in entrants)]
 
 
 class Naming:

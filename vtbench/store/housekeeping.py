@@ -65,9 +65,15 @@ def removals(run: Path) -> list[Path]:
 
 
 def restore(run: Path, chosen: list[TrackerResults]) -> None:
-    """Move removed results back, unless the run has others under the label of any of them."""
-    taken = {(results.manifest.dataset, results.label) for results in read_results([run])}
+    """Move removed results back, unless the tracker's or the dataset's label of any has been taken since."""
+    present = read_results([run])
+    taken = {(results.manifest.dataset, results.label) for results in present}
     for results in chosen:
+        if other := next((item.manifest for item in present if _is_other_data(item.manifest, results.manifest)), None):
+            raise InputError(
+                f"{run}: its dataset {other.dataset} is {other.root} by now, and these results are of "
+                f"{results.manifest.root}. They can be read where they are, as in `vtbench report {results.run}`"
+            )
         if (results.manifest.dataset, results.label) in taken:
             raise InputError(
                 f"{run}: has other results of {results.label} on {results.manifest.dataset} by now; "
@@ -75,6 +81,12 @@ def restore(run: Path, chosen: list[TrackerResults]) -> None:
             )
     for results in chosen:
         _move(results.folder, TrackerFolder.of(run, results.manifest))
+
+
+def _is_other_data(present: Manifest, removed: Manifest) -> bool:
+    """Whether the label of the removed results' dataset has gone to another. One that has moved keeps its sequences."""
+    is_elsewhere = bool(present.root and removed.root) and present.root != removed.root
+    return present.dataset == removed.dataset and is_elsewhere and not set(present.sequences) >= set(removed.sequences)
 
 
 def rename(run: Path, chosen: list[TrackerResults], name: str) -> None:

@@ -135,16 +135,22 @@ def choose(results: list[TrackerResults], given: Lineup, stored: Lineup) -> Choi
     results = sorted(results, key=lambda item: all_labels.index(item.label))
     by_own_name = tracker_choices(results, aliases=Choice(all_labels, {}).roster(results).names)
     kept_names = {name: pattern for name, pattern in stored.name.items() if name not in given.name}
-    names = _broad_first({name: by_own_name.matching(pattern) for name, pattern in kept_names.items()})
-    names |= _broad_first({name: by_own_name.some([pattern]) for name, pattern in given.name.items()})
+    given_names = _broad_first({name: by_own_name.some([pattern]) for name, pattern in given.name.items()})
+    names = _broad_first({name: by_own_name.matching(pattern) for name, pattern in kept_names.items()}) | given_names
     unmatched = [pattern for name, pattern in kept_names.items() if not names[name]]
 
-    choices = tracker_choices(results, aliases=Choice(all_labels, names).roster(results).names)
+    remarks = []
+    try:
+        roster = Choice(all_labels, names).roster(results)
+    except InputError as error:  # A tracker that was added later may have a stored name, which must stop no command.
+        names = given_names
+        roster = Choice(all_labels, names).roster(results)
+        remarks.append(f"The names in the experiment's [report] are not used: {error}.")
+    choices = tracker_choices(results, aliases=roster.names)
 
     def meant(patterns: list[str]) -> list[str]:
         return list(dict.fromkeys(label for pattern in patterns for label in choices.matching(pattern)))
 
-    remarks = []
     if given.tracker:
         labels = choices.some(given.tracker)
     else:

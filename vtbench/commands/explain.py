@@ -93,9 +93,8 @@ def explain(
     for path in targets:
         if path not in written and not out:  # It would show the failures of results that have been replaced.
             path.unlink(missing_ok=True)
-    for item in results:
-        if item.label in labels and (reason := item.folder.why_stale()):
-            say(f"The results of {item.label} are stale: {reason}. Run with --update.")
+    for note in _stale_notes(scoring, labels):
+        say(note)
     if echo:
         why_display(scoring, losses, failures, labels).print()
         explanation.print_failures(scoring, labels, beginnings)
@@ -136,13 +135,18 @@ def _why_unscored(scoring: Scoring, labels: list[str], keys: list[str]) -> str:
     return f"{listed(keys)} has no labels to fail against; `vtbench show` draws what was tracked"
 
 
+def _stale_notes(scoring: Scoring, labels: list[str]) -> list[str]:
+    return [note for item in scoring.results if item.label in labels and (note := item.stale_note())]
+
+
 def _write(path: Path, findings: Findings, labels: list[str], styles: Styles) -> bool:
     """Whether there was anything to write."""
     scoring = findings.scoring
     if path.suffix.lower() == ".png":
         return _write_sheet(path, scoring, findings.episodes, styles)
     data = dataset_data(scoring.dataset, scoring.scores, styles, findings, _SHARE, shown=labels)
-    view = DatasetView(scoring.dataset, data, why=why_display(scoring, findings.losses, findings.failures, labels))
+    why = why_display(scoring, findings.losses, findings.failures, labels)
+    view = DatasetView(scoring.dataset, data, verdict=_stale_notes(scoring, labels), why=why)
     render(path, [view], styles, start="d1-s1" if len(data["sequences"]) == 1 else "d1")
     return True
 

@@ -51,6 +51,8 @@ def export(
     rows = []
     for results in selected:
         _check_starts(results, form, run)
+        if note := results.stale_note():
+            say(note)
         if not results.records or (results.failures and not allow_partial):
             raise InputError(
                 f"{run}: {results.label} has {len(results.records)} results and {len(results.failures)} failed "

@@ -195,8 +195,8 @@ def _identified(table: pd.DataFrame, dataset: str, names: dict[str, str]) -> pd.
 
 
 def _notes_on_age(results: TrackerResults, label: str) -> Iterator[str]:
-    if reason := results.folder.why_stale():
-        yield f"The results of {label} are stale: {reason}. Run with --update."
+    if note := results.stale_note(label):
+        yield note
     if results.outdated:
         yield f"{len(results.outdated)} results of {label} are of another version, and in no score; run with --update."
     if results.unlisted:
@@ -205,7 +205,7 @@ def _notes_on_age(results: TrackerResults, label: str) -> Iterator[str]:
         yield f"The last run of {label} failed on {len(kept)} sequences. Their scores are those from before it."
     settings = results.manifest.settings
     today = label_today(settings.adapter, settings.options)
-    if today and settings.adapter_version != "imported" and today != results.manifest.tracker:
+    if today and settings.adapter_version != "imported" and today != results.manifest.made_as:
         yield f"{label} was run with other defaults than today's. Today it would be called {today}."
 
 

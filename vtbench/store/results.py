@@ -98,6 +98,11 @@ class TrackerResults:
         path = self.folder.file(key)
         return path.exists() and self.is_scored(Info.read(path))
 
+    def stale_note(self, name: str | None = None) -> str | None:
+        """A sentence for the user, if a run has found these results stale. `name` replaces the label in it."""
+        reason = self.folder.why_stale()
+        return f"The results of {name or self.label} are stale: {reason}. Run with --update." if reason else None
+
     def with_masks(self, key: str) -> Record:
         return Record.read(self.folder.file(key))
 

@@ -64,6 +64,9 @@ def show_predictions(selection: Selection, drawing: Drawing) -> tuple[str, int, 
     key = _key([results for results in found if results.manifest.dataset == dataset], selection)
     owners = [item for item in chosen if item.manifest.dataset == dataset and item.scores(key)]
     _mention_missing(chosen, owners, key, picker)
+    for results in owners:
+        if note := results.stale_note(picker.name_of(results)):
+            say(note)
     records = [results.with_masks(key) for results in owners]
     methods = [
         Method(_shown_name(results, picker), picker.style_of(results), record.tracks)

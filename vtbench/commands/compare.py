@@ -77,7 +77,7 @@ def compare(
     if echo:
         outputs.print_findings(comparisons)
         if _is_baseline_file(baseline) and outputs.only_worse(comparisons):
-            _say_how_to_accept(baseline, candidate, protocol)
+            _say_how_to_accept(baseline, candidate, protocol, data_root)
     checks = outputs.table(comparisons)
     settings = [(item.tracker, item.dataset, change) for item in comparisons for change in item.settings]
     return Tables(
@@ -107,9 +107,13 @@ def save_baseline(
     say(f"Wrote the baseline {path}")
 
 
-def _say_how_to_accept(baseline: PathLike, candidate: PathLike, protocol: str | None) -> None:
+def _say_how_to_accept(baseline: PathLike, candidate: PathLike, protocol: str | None, root: PathLike | None) -> None:
     file, run = (str(split_side(os.fspath(side))[0]) for side in (baseline, candidate))
-    words = ["vtbench", "compare", run, "--save-baseline", file, *(["--protocol", protocol] if protocol else [])]
+    words = ["vtbench", "compare", run, "--save-baseline", file]
+    if protocol:
+        words += ["--protocol", protocol]
+    if root:
+        words += ["--data-root", os.fspath(root)]
     say(f"If this drop is intended, accept it with: {shlex.join(words)}")
 
 

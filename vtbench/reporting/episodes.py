@@ -88,7 +88,7 @@ class Episode:
         return set(self.steps).union(*map(self.remembered, self.choices.values()))
 
 
-def by_interest(failures: list[LastingFailure]) -> list[LastingFailure]:
+def most_telling_first(failures: list[LastingFailure]) -> list[LastingFailure]:
     """The sequences take turns, and within one the trackers. Failures with candidates go first, and then long ones."""
 
     def in_turns(items: list[LastingFailure], owners: list[object]) -> list[LastingFailure]:
@@ -109,7 +109,7 @@ def choose_episodes(
     """The most interesting first. Without `sources` none has pictures. `share` scales the budget."""
     if not failures:
         return []
-    failures = by_interest(failures)[: round(share * _EPISODES)]
+    failures = most_telling_first(failures)[: round(share * _EPISODES)]
     pixels = max(height * width for height, width in {item.scored.info.size or (1, 1) for item in failures})
     pictures = round(share * np.clip(_PIXELS // pixels, _FEWEST_PICTURES, _MOST_PICTURES))
     beginnings = {(item.scored.info.key, item.name(item.first)) for item in failures}

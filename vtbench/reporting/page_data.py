@@ -12,10 +12,11 @@ from vtbench.data.choices import Choice
 from vtbench.data.masks import Region
 from vtbench.data.sequence import sequence_key
 from vtbench.reporting.causes import BEGINNINGS, beginning, noted, overlaps_by_row, story
-from vtbench.reporting.episodes import Episode, Scene, by_interest, scene_of
+from vtbench.reporting.episodes import Episode, Scene, most_telling_first, scene_of
 from vtbench.reporting.overlap_series import MAX_POINTS, Series, frame_axis, thinned
 from vtbench.reporting.styles import Styles
 from vtbench.reporting.thumbnails import Pictures, outline
+from vtbench.reporting.verdict import by_interest
 from vtbench.scoring.lasting import LastingFailure
 from vtbench.scoring.losses import CAUSES, PASSED_OVER, SPLIT, candidate_overlaps, split_counts
 from vtbench.scoring.scored import ScoredTrack, Scoring
@@ -27,7 +28,7 @@ _FEWEST_POINTS = 12
 _FAILURES = 30_000
 """That are listed. The counts are of all."""
 _SHOWN_AT_FIRST = 6
-"""Of more trackers than `_ALL_SHOWN`, only this many of the best are toggled on."""
+"""Of more trackers than `_ALL_SHOWN`, only the first so many by interest are toggled on."""
 _ALL_SHOWN = 8
 
 
@@ -51,10 +52,9 @@ def dataset_data(
     In the result, a tracker is its index in `trackers`.
     """
     matrix, partial = scores.matrix(scores.metric.name), scores.matrix("partial") == 1
-    ranked = matrix.mean().sort_values(ascending=scores.metric.lower_is_better).index
     shown = shown or scores.trackers
     if len(shown) > _ALL_SHOWN:
-        shown = [tracker for tracker in ranked if tracker in shown][:_SHOWN_AT_FIRST]
+        shown = [tracker for tracker in by_interest(scores) if tracker in shown][:_SHOWN_AT_FIRST]
     sequences = {
         sequence_key(subset, name): {
             "subset": subset,
@@ -152,7 +152,7 @@ class _Details:
         episodes = {
             episode.failure: self._episode(episode, rank) for rank, episode in enumerate(self._findings.episodes)
         }
-        listed = set(by_interest(failures)[:most] if len(failures) > most else failures)
+        listed = set(most_telling_first(failures)[:most] if len(failures) > most else failures)
         planned = self._findings.scoring.protocol.plans_starts
         for failure in filter(listed.__contains__, failures):
             track, rows = failure.scored.track, [failure.row(failure.first), failure.row(failure.last)]

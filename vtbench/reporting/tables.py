@@ -47,8 +47,12 @@ def write_csv(table: "pd.DataFrame", path: Path) -> None:
     """At full precision. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     safe = table.copy()
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = [f"'{v}" if isinstance(v, str) and re.match(r"\s*[=+\-@]", v) else v for v in safe[name]]
-    write_text(path, safe.to_csv(index=False, lineterminator="\n"))
+        safe[name] = [_as_text(cell) for cell in safe[name]]
+    write_text(path, safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\n"))
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,7 @@ class Display:
         ]
         head = [line(map(markdown, names)), line("--:" if numeric else "---" for numeric in self.numeric)]
         rows = [line(map(_in_markdown, row)) for row in self.rows]
-        notes = [markdown(note.replace("underlined", "in italics")) for note in self.notes]
+        notes = [markdown(note.replace("the second underlined", "the second in italics")) for note in self.notes]
         return "\n\n".join([f"**{markdown(self.title)}**", "\n".join(head + rows), *notes]) + "\n"
 
 

@@ -33,9 +33,8 @@ def _track(request: RunRequest, protocol: Protocol | None, clock: RunClock) -> t
         datasets = stack.enter_context(open_datasets(request.datasets, request.roots))
         cluster = stack.enter_context(connect(request.ray, request.setup.device)) if request.ray else None
         placement = stack.enter_context(closing(Placement(request.setup, cluster)))
-        import_module(
-            "vtbench.commands.conclusion"
-        )  # For the end, but now, so that pandas loads while the worker starts.
+        # For the end, but now, so that pandas loads while the worker starts.
+        import_module("vtbench.commands.conclusion")
         inputs = request.inputs(datasets, protocol)
         variants, faults = find_variants(placement.describe, request.trackers, request.shared_options)
         failed = _leave_out(request, faults, inputs, stop=debug or not variants)

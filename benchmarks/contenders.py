@@ -74,14 +74,14 @@ class Result:
 Clock = Callable[[], float]
 
 
-def measure(*tasks: Task) -> list[Result]:
-    """Tasks that are given together share the process, and stock predictors their compilation."""
-    command = [sys.executable, "-m", "benchmarks.contenders"]
-    tasks[0].folder.joinpath("task").write_bytes(pickle.dumps(([vars(task) for task in tasks], time.time())))
-    process = subprocess.run([*command, tasks[0].folder], capture_output=True, text=True, check=False)
+def measure(task: Task) -> Result:
+    """Run it in a new process."""
+    (task.folder / "task").write_bytes(pickle.dumps((vars(task), time.time())))
+    command = [sys.executable, "-m", "benchmarks.contenders", str(task.folder)]
+    process = subprocess.run(command, capture_output=True, text=True, check=False)
     if process.returncode:
-        raise RuntimeError(f"{tasks[0]} failed:\n{process.stderr[-3000:]}")
-    return [Result(**values) for values in pickle.loads(tasks[0].folder.joinpath("result").read_bytes())]
+        raise RuntimeError(f"{task} failed:\n{process.stderr[-3000:]}")
+    return Result(**pickle.loads((task.folder / "result").read_bytes()))
 
 
 def stored_masks(run: Path, tracker: str) -> tuple[Any, Masks]:
@@ -168,6 +168,7 @@ def _tracker(task: Task) -> Any:
 
 
 _predictors: dict[tuple[str, ...], Any] = {}
+"""By `Task.trackers`, so that the tasks of one process share a predictor's compilation and warm-up."""
 
 
 def _efficienttam_predictor(task: Task, tracker: Any) -> Any:
@@ -257,9 +258,9 @@ def contend(task: Task, clock: Clock) -> Result:
 
 def main(folder: Path) -> None:
     warnings.simplefilter("ignore")
-    tasks, launched = pickle.loads((folder / "task").read_bytes())
-    results = [vars(contend(Task(**values), lambda: time.time() - launched)) for values in tasks]
-    (folder / "result").write_bytes(pickle.dumps(results))
+    values, launched = pickle.loads((folder / "task").read_bytes())
+    result = contend(Task(**values), lambda: time.time() - launched)
+    (folder / "result").write_bytes(pickle.dumps(vars(result)))
 
 
 if __name__ == "__main__":

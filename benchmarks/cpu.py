@@ -111,9 +111,7 @@ def main(scratch: Path, size: int, wanted: list[str]) -> None:
 
     @cache
     def stock(model: str, clip: Clip, contender: str = "stock") -> Result:
-        return measure(
-            Task(contender, (spec("efficienttam" if model == "s" else "sam2", model),), clip.write(scratch))
-        )[0]
+        return measure(Task(contender, (spec("efficienttam" if model == "s" else "sam2", model),), clip.write(scratch)))
 
     plain, tiny = Clip("480p JPEG", 1, FILLING + TIMED), [Contestant("sam2", "tiny")]
     cases = {
@@ -129,7 +127,7 @@ def main(scratch: Path, size: int, wanted: list[str]) -> None:
     )
     for name in wanted or cases:
         trackers, clip = cases[name]
-        (ours,) = measure(Task("vtbench", tuple(spec(*tracker) for tracker in trackers), clip.write(scratch)))
+        ours = measure(Task("vtbench", tuple(spec(*tracker) for tracker in trackers), clip.write(scratch)))
         theirs = [stock(tracker.model, clip) for tracker in trackers]
         assert ours.memories == FILLING, f"a memory holds only {ours.memories} frames"
         encoder_passes = {(tracker.model, tracker.resize) for tracker in trackers}
@@ -156,7 +154,7 @@ def main(scratch: Path, size: int, wanted: list[str]) -> None:
                 f"{projected(other) / projected(ours):.2f}x, mask IoU {ours.agreement(other):.4f}."
             )
             longer = Clip("480p JPEG", 1, 3 * (FILLING + TIMED))
-            (ours_longer,) = measure(Task("vtbench", (spec("sam2", "tiny"),), longer.write(scratch)))
+            ours_longer = measure(Task("vtbench", (spec("sam2", "tiny"),), longer.write(scratch)))
             short, long = (stock("tiny", c).peak_host_bytes for c in (clip, longer))
             peak = short + (long - short) * (PROJECTED - clip.frames) / (longer.frames - clip.frames)
             notes.append(

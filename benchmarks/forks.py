@@ -21,7 +21,7 @@ def main(scratch: Path, size: int) -> None:
     folder, seconds = Clip("480p JPEG", 1, FRAMES).write(scratch), {}
     for name, trackers in CASES.items():
         specs = tuple(f"{tracker}model=tiny,image_size={size}" for tracker in trackers)
-        (result,) = measure(Task("vtbench", specs, folder))
+        result = measure(Task("vtbench", specs, folder))
         seconds[name] = result.seconds_a_frame
     rows = [[name, Number(value, ".2f"), Number(value / seconds["sam2"], ".2f")] for name, value in seconds.items()]
     print(Display("forks", f"Tiny at {size} px", ["run", "s a frame", "times sam2"], rows).markdown())

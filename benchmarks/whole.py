@@ -42,7 +42,7 @@ def command(folder: Path, *trackers: str, precision: str = "float32") -> Process
 @cache
 def authors(folder: Path, contender: str, tracker: str) -> Process:
     began = time.perf_counter()
-    (result,) = measure(Task(contender, (tracker,), folder))
+    result = measure(Task(contender, (tracker,), folder))
     return Process(time.perf_counter() - began, result.masks, result.size)
 
 

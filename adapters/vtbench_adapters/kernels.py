@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend
 from torch.overrides import TorchFunctionMode
 
 from vtbench.plugins.runtime import Runtime
@@ -14,6 +15,8 @@ from vtbench.support.machine import reuse_freed_memory
 from vtbench_adapters import onednn, tiles
 from vtbench_adapters.onednn import Activation
 
+WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""All attention kernels but cuDNN's."""
 _FEWEST_FOR_TILES = 1024
 """With fewer keys, a call of oneDNN for each head costs more than its faster products save."""
 

@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from benchmarks.attention_ways import chosen, ways
+from benchmarks.gpu.attention_ways import ways
 from benchmarks.gpu.rows import FAILED, OK, SKIPPED
 from benchmarks.gpu.speed import Workload
 from benchmarks.gpu.trial import Reporter
 from vtbench.plugins.runtime import Runtime, Stopwatch
 from vtbench.running.loop import Batching
+from vtbench_adapters.sam2_family.averaging import chosen_way
 
 _CALLS = 9
 _LEAST_AGREEMENT = 0.98
@@ -19,7 +20,7 @@ _LEAST_AGREEMENT = 0.98
 
 def time_ways(workload: Workload, reporter: Reporter) -> None:
     runtime = Runtime(workload.device)
-    own = chosen(runtime)
+    own = chosen_way(runtime)
     with runtime.inference():
         for tracks in (1, Batching.GPU_SIZE):
             calls = ways(runtime, tracks, workload.image_size)

@@ -18,8 +18,8 @@ from vtbench.data.masks import Region
 from vtbench.plugins.cuda import cuda_devices
 from vtbench.plugins.runtime import Runtime
 from vtbench.running import drafts
-from vtbench_adapters.kernels import attend
 from vtbench_adapters.resizing import Resizer
+from vtbench_adapters.sam2_family.averaging import Values, chosen_way
 from vtbench_adapters.weights import read_checkpoint
 
 DEVICE = os.environ.get("VTBENCH_CHECK_DEVICE") or next(iter(cuda_devices()), None)
@@ -149,18 +149,21 @@ class TestKernels:
             assert (images[0] - images[1]).abs().max() < 1
 
     def test_attention_with_padding(self):
+        """In the way that the trackers take on this card. A rehearsal takes Ampere's."""
         torch.manual_seed(0)
         full_memory = [] if DEVICE == "cpu" else [(4096, 28752)]
         for precision in precisions():
             for queries, keys in [(256, 300), (36, 100), *full_memory]:
                 runtime, shapes = Runtime(DEVICE, precision), ((queries, 256), (keys, 256), (keys, 64))
-                inputs = [torch.randn(2, 1, *shape, device=DEVICE).to(runtime.dtype) for shape in shapes]
-                bias = torch.zeros(2, keys, device=DEVICE)
-                bias[1, keys // 8 : -9] = -torch.inf
-                wide = [tensor.float() for tensor in inputs]
-                expected = (wide[0] @ wide[1].mT / 16 + bias[:, None, None]).softmax(-1) @ wide[2]
-                with runtime.inference():
-                    assert (attend(*inputs, bias) - expected).norm() < 0.01 * expected.norm(), (precision, keys)
+                way = "wide" if DEVICE == "cpu" else chosen_way(runtime)
+                inputs = [torch.randn(2, *shape, device=DEVICE).to(runtime.dtype) for shape in shapes]
+                counts = torch.ones(2, keys, device=DEVICE)
+                counts[1, keys // 8 : -9] = 0
+                exact = [tensor.float() for tensor in inputs]
+                expected = (exact[0] @ exact[1].mT / 16 + counts.log()[:, None]).softmax(-1) @ exact[2]
+                with runtime.placed():
+                    found = Values(inputs[2], counts, way, runtime.dtype).average(inputs[0], inputs[1])
+                assert (found - expected).norm() < 0.01 * expected.norm(), (precision, keys)
 
 
 class TestBatches:

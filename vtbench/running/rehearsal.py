@@ -67,7 +67,7 @@ class Rehearsal(Loader):
             if not _is_not_cached(error):
                 raise
             download = "its weights, from Hugging Face"
-        vars(tracker)["weights"] = list
+        vars(tracker)["weights"] = lambda: []  # So that it can be described without them.
         return Found(self._variant(spec, tracker), hardware, download)
 
     def pace(self, job: Job) -> Pace | str:

@@ -20,7 +20,7 @@ _FILE_BYTES = 16 * 2**30
 """Enough for 2,700 frames at 1080p, more than any of VOT's short-term sequences has."""
 
 
-class _FrameFile:
+class _Spool:
     """Decoded frames in a temporary file."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ def open_in_order(frames: Frames, order: Sequence[int]) -> Iterator[ReadFrame]:
         with frames.open() as read:
             yield read
         return
-    with closing(_FrameFile()) as file:
+    with closing(_Spool()) as file:
         with frames.open() as decode:
             for index in reversed(order):
                 file.write(index, decode(index))
@@ -69,7 +69,7 @@ class KeptFrames(Frames):
         self.sizes_vary = source.sizes_vary
         self._passes = passes
         self._in_memory: dict[int, np.ndarray] = {}
-        self._file: _FrameFile | None = None
+        self._file: _Spool | None = None
         self._lock = threading.Lock()
         self._opened = ExitStack()
         self._decode: ReadFrame | None = None
@@ -124,6 +124,6 @@ class KeptFrames(Frames):
         if reads_left > 0 and (len(self._in_memory) + 1) * frame.nbytes <= _MEMORY_BYTES:
             self._in_memory[index] = frame
         elif reads_left > 1:  # Writing a frame and reading it once costs about as much as decoding it again.
-            self._file = self._file or _FrameFile()
+            self._file = self._file or _Spool()
             if self._file.has_room():
                 self._file.write(index, frame)

@@ -205,12 +205,14 @@ class Worker:
 
     def _warm_up_shapes(self, runner: Runner, frames: int, tracks: int) -> None:
         """A fault is left to the sequences that meet it. If the largest batch does not fit, the loop will halve it."""
+        ran_out = False
         try:
             runner.warm_up_shapes(frames, tracks)
         except Exception as error:
             self._give_up_if_broken(error, runner.label)
-            if is_out_of_memory(error):
-                release_cached_memory()
+            ran_out = is_out_of_memory(error)
+        if ran_out:  # Only now, since the error's traceback has held the batch's tensors.
+            release_cached_memory()
 
     def _status(self, runner: Runner) -> Status:
         status = runner.status()

@@ -6,20 +6,17 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention import sdpa_kernel
 
 from vtbench.data.boxes import Size
 from vtbench.plugins.runtime import Runtime
-from vtbench_adapters.kernels import for_inference
+from vtbench_adapters.kernels import WITHOUT_CUDNN, for_inference
 from vtbench_adapters.layers import Mlp, constant
 from vtbench_adapters.sam2_family.attention import Bank, MemoryAttention
 from vtbench_adapters.sam2_family.decoder import Decoder, DecoderOutput
 from vtbench_adapters.sam2_family.image_encoder import ImageEncoder
 from vtbench_adapters.sam2_family.memory_encoder import MemoryEncoder
 from vtbench_adapters.sam2_family.policy import MISS
-
-_WITHOUT_PLANS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-"""All attention kernels but cuDNN's, which builds a plan for each new shape."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +73,7 @@ class Network:
             points = points.to(self.dtype)
         if mask is not None:
             mask = mask.flatten(2).transpose(1, 2).to(self.dtype)
-        with self._own_precision(), sdpa_kernel(_WITHOUT_PLANS):
+        with self._own_precision(), sdpa_kernel(WITHOUT_CUDNN):  # cuDNN would build a plan for each new shape.
             return self.decoder(tokens.to(self.dtype), details, points, mask)
 
     def point_to(self, tokens: Tensor, present: Tensor) -> Tensor:

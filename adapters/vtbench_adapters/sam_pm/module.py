@@ -7,16 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention import sdpa_kernel
 
 from vtbench.support.errors import InputError
-from vtbench_adapters.kernels import attend
+from vtbench_adapters.kernels import WITHOUT_CUDNN, attend
 from vtbench_adapters.weights import load_strictly, read_checkpoint
 
 WIDTH = 256
 """The channels of SAM's embeddings."""
-_TRAINING_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-"""All but cuDNN's, which has no backward pass for these heads of 128 and 256 channels. Torch 2.11 may still try it."""
 
 
 class _Mlp(nn.Module):
@@ -57,7 +55,8 @@ class PropagationModule(nn.Module):
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         dropout = self.attention_dropout if self.training else 0.0
         one_head = queries[:, None], keys.flatten(1, 2)[:, None], values.flatten(1, 2)[:, None]
-        with sdpa_kernel(_TRAINING_KERNELS) if torch.is_grad_enabled() else nullcontext():
+        # cuDNN has no backward pass for these heads of 128 and 256 channels, but torch 2.11 may still try it.
+        with sdpa_kernel(WITHOUT_CUDNN) if torch.is_grad_enabled() else nullcontext():
             return attend(*one_head, dropout=dropout)[:, 0]
 
     def forward(self, current: Tensor, past: Tensor, masks: Tensor, position: Tensor) -> Tensor:

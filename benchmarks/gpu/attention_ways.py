@@ -11,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from vtbench.plugins.runtime import Runtime
 from vtbench_adapters.sam2_family.architectures import MEMORY_WIDTH, WIDTH
 from vtbench_adapters.sam2_family.attention import POINTER_TOKENS
-from vtbench_adapters.sam2_family.averaging import Values, Way, chosen_way
+from vtbench_adapters.sam2_family.averaging import Values, Way
 from vtbench_adapters.sam2_family.policy import MEMORY_SLOTS
 from vtbench_adapters.sam2_family.stages import BankSize
 
@@ -21,11 +21,6 @@ KERNELS = {
     "cudnn": SDPBackend.CUDNN_ATTENTION,
     "efficient": SDPBackend.EFFICIENT_ATTENTION,
 }
-
-
-def chosen(runtime: Runtime) -> str:
-    """The key of `ways` that the trackers take on this device."""
-    return chosen_way(runtime)
 
 
 def ways(runtime: Runtime, tracks: int, image_size: int = 1024) -> dict[str, Callable[[], Tensor]]:

@@ -70,7 +70,7 @@ def job(tmp_path_factory):
 def unwritten(monkeypatch):
     """The reports that would have been written."""
     reports = []
-    monkeypatch.setattr(command, "_write", lambda report, *_, **__: reports.append(report))
+    monkeypatch.setattr(command, "write_files", lambda report, *_, **__: reports.append(report))
     return reports
 
 

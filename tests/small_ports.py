@@ -34,7 +34,8 @@ def _sam3(grid):
     return transformers.Sam3TrackerVideoModel(config)
 
 
-@patch.object(transformers.EdgeTamVisionConfig, "has_no_defaults_at_init", True)  # Or 5.17 goes online for them.
+# Or transformers 5.17 goes online for those defaults. Later versions have no such attribute.
+@patch.object(transformers.EdgeTamVisionConfig, "has_no_defaults_at_init", True, create=True)
 def _edgetam(grid):
     pytest.importorskip("timm")
     arguments = {"in_chans": 3, "features_only": True, "out_indices": [0, 1, 2, 3], "depth": [1, 1, 1, 1]}

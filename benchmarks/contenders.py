@@ -96,6 +96,7 @@ def stored_masks(run: Path, tracker: str) -> tuple[Any, Masks]:
 
 def _vtbench(task: Task, clock: Clock) -> Result:
     import vtbench
+    from vtbench.commands import conclusion
     from vtbench.running.drafts import Draft
     from vtbench.running.worker import Worker
     from vtbench_adapters.sam2_family.tracks import Pathway
@@ -120,7 +121,7 @@ def _vtbench(task: Task, clock: Clock) -> Result:
         patch.object(Draft, "add", timed_add),
         patch.object(Worker, "_warm_up", timed_warm_up),
         patch.object(Pathway, "query", counted_recall),
-        patch("vtbench.commands.report.conclude", lambda *_, **__: vtbench.Tables()),
+        patch.object(conclusion, "conclude", lambda *_, **__: vtbench.Tables()),
     ):
         where = {"device": task.device, "precision": task.precision, "data_root": task.folder / "clip", "out": out}
         # With `debug` the worker is in this process, where its frames can be timed.

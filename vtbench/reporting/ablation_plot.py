@@ -21,14 +21,15 @@ from vtbench.reporting.figures import (
     short,
     wrapped,
 )
-from vtbench.reporting.main_table import means
+from vtbench.reporting.main_table import heading, means
 from vtbench.reporting.names import Entrant, value_order
 from vtbench.reporting.report import Report
 from vtbench.reporting.roster import Roster
 from vtbench.reporting.styles import style_at
 from vtbench.reporting.verdict import ranked
 
-_PANEL_HEIGHT = 1.6
+_PANEL_HEIGHT, _TITLE_LINE = 1.6, 0.14
+"""In inches."""
 _MOST_ACROSS = 4
 _MOST_PANELS = 16
 """These fill a page."""
@@ -82,14 +83,15 @@ def _draw(reports: list[DatasetReport], roster: Roster) -> Figure:
     cases = [(key, report) for key in keys for report in reports][:_MOST_PANELS]
     across = min(len(reports) if len(reports) > 1 else len(keys), _MOST_ACROSS)
     width = COLUMN if across <= 2 and len(cases) <= 2 else WIDTH
-    figure, all_axes = panels(len(cases), _PANEL_HEIGHT, across, width)
+    title_width = int(_TITLE_CHARACTERS_AN_INCH * width / across)
+    titles = {report.key: wrapped(report.title, title_width) if len(reports) > 1 else "" for report in reports}
+    title_lines = max(len(title.splitlines()) for title in titles.values())
+    figure, all_axes = panels(len(cases), _PANEL_HEIGHT + _TITLE_LINE * title_lines, across, width)
     names = dict.fromkeys(item.name for own in lines.values() for item in own)
     looks = {name: line(style_at(place)) for place, name in enumerate(names)}
     for axes, (key, report) in zip(all_axes, cases, strict=True):
         _draw_panel(axes, report, roster, lines[key], looks, width / across)
-        axes.set(xlabel=key, ylabel=report.scores.metric.title)
-        if len(reports) > 1:
-            axes.set_title(wrapped(report.title, int(_TITLE_CHARACTERS_AN_INCH * width / across)))
+        axes.set(xlabel=key, ylabel=heading(report.scores.metric), title=titles[report.key])
     entries: Entries = list(looks.items())
     if 1 < len(entries) <= 2 * MOST_LINES:
         legend(figure, entries)

@@ -19,7 +19,7 @@ from vtbench.io.labels.mask_folders import object_folders, read_object_mask, wri
 from vtbench.io.labels.mask_image import mask_files
 from vtbench.io.labels.mask_sequences import MaskSequence
 from vtbench.io.labels.soft_edges import several_soft_objects
-from vtbench.io.names import natural_key, pair_by_name, plain_name
+from vtbench.io.names import last_number, natural_key, pair_by_name, plain_name
 from vtbench.plugins.tracker import Prediction
 from vtbench.store.record import Record, Track
 from vtbench.store.results import TrackerResults
@@ -38,7 +38,7 @@ class MaskReader(ResultReader):
             return _fill_from_object_folders(folder, sequence, tracks)
         if len(tracks) > 1 and any(track.object == 0 for track in tracks):
             raise InputError(f"{folder}: {sequence.name} needs a folder of masks for each object, such as 000")
-        paired = pair_by_name(sequence.frames.names, files)
+        paired = _paired(sequence, files)
         if not paired:
             raise InputError(f"{folder}: holds no mask image with the name or number of a frame of {sequence.name}")
         size = size_of(sequence) or read_binary(next(iter(paired.values())), soft=False).size
@@ -65,12 +65,32 @@ class MaskReader(ResultReader):
         return size
 
 
+def _paired(sequence: Sequence, files: dict[str, Path]) -> dict[int, Path]:
+    """The files by the index of their frame. Refuses those that count from 1 where the frames count from 0, or back.
+
+    Most protocols drop the first and the last frame, so nothing else would show that every mask is one frame off.
+    """
+    names = sequence.frames.names
+    numbered = {number: path for stem, path in files.items() if (number := last_number(stem)) is not None}
+    first, last = last_number(names[0]), last_number(names[-1])
+    if numbered and not sequence.partial and first is not None and last == first + len(names) - 1:
+        one_late = max(numbered) - 1 == last and first not in numbered
+        one_early = min(numbered) + 1 == first and last not in numbered
+        if one_late or one_early:
+            surplus = numbered[max(numbered) if one_late else min(numbered)]
+            raise InputError(
+                f"{surplus}: the frames of {sequence.name} are {names[0]} to {names[-1]}, so the masks' numbers are "
+                f"one too {'high' if one_late else 'low'}. Name each mask after its frame"
+            )
+    return pair_by_name(names, files)
+
+
 def _fill_from_object_folders(video: Path, sequence: Sequence, tracks: list[Track]) -> Size | None:
     """SA-V's layout, as SAM 2's `vos_inference.py --per_obj_png_file` writes it."""
     folders, size = object_folders(video), size_of(sequence)
     targets = {target.id: target for target in sequence.targets}
     for place, track in enumerate(tracks):
-        paired = pair_by_name(sequence.frames.names, files_by_stem(folders.get(track.object), MASK_SUFFIXES))
+        paired = _paired(sequence, files_by_stem(folders.get(track.object), MASK_SUFFIXES))
         if not paired:
             raise InputError(f"{video}: has no folder {track.object:03d} with masks of that object's frames")
         size = size or read_object_mask(next(iter(paired.values()))).size

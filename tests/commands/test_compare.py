@@ -6,6 +6,7 @@ import pytest
 
 import vtbench
 from tests import make
+from tests.box_benchmarks import imported
 
 NAMES = [f"s{number}" for number in range(8)]
 
@@ -167,3 +168,15 @@ def test_speed_and_memory_limits(box_data):
     assert vtbench.compare("b.json", "run").failed.empty
     with pytest.raises(vtbench.InputError, match="across hardware"):
         vtbench.compare("b.json", "run", **limits)
+
+
+def test_the_gate_takes_the_protocols_score_where_only_one_side_has_uneven_repeats():
+    rows = [make.square(frame) for frame in range(6)]
+    for name, answers in (("a", rows), ("b", [(0, 0, 0, 0)] * 6)):
+        make.write(Path(f"data/val/{name}/groundtruth.txt"), make.lines(rows))
+        make.write(Path(f"theirs/{name}/{name}_001.txt"), make.lines(answers))
+    imported("got10k", "got10k", out="even")
+    make.write(Path("theirs/b/b_002.txt"), make.lines([(0, 0, 0, 0)] * 6))
+    imported("got10k", "got10k", out="uneven")
+    mean = vtbench.compare("even", "uneven").checks.iloc[0]
+    assert (mean["baseline"], mean["candidate"], mean["passed"]) == (0.5, pytest.approx(1 / 3), False)

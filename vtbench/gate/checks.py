@@ -186,13 +186,15 @@ def _compare(
         protocol=old.protocol,
         checks=_speed(old, new, limits) + checks,
         settings=_differences(old, new),
+        notes=list(dict.fromkeys(old.caveats + new.caveats)),
     )
     if shared:
         table = pd.DataFrame(shared, columns=["the baseline", "the candidate", "weight"])
         weights = table.pop("weight")
         first, second = np.average(table, axis=0, weights=weights).tolist()
-        if metric.name in old.overall.keys() & new.overall:  # The protocol does not take the mean.
-            first, second = old.overall[metric.name], new.overall[metric.name]
+        # The protocol does not take the mean. That may hold for one side only, as with uneven repeats on GOT-10k.
+        if metric.name in old.overall.keys() | new.overall:
+            first, second = old.overall.get(metric.name, first), new.overall.get(metric.name, second)
             if new.sequences.keys() - old.sequences.keys():
                 raise InputError(
                     f"{metric.title} is computed over the whole dataset, so both sides need the same sequences"

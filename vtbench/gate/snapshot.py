@@ -13,6 +13,7 @@ from vtbench.plugins.patterns import Choices
 from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.user_code import Code, is_adapter_key
 from vtbench.reporting.lineup import roster_of
+from vtbench.scoring.caveats import caveats
 from vtbench.scoring.object_tracks import tracks_by_object
 from vtbench.scoring.scored import ScoredTrack, Scoring, score_datasets
 from vtbench.scoring.scores import marked
@@ -63,6 +64,7 @@ class TrackerScores(BaseModel):
     code: Code = {}
     overall: dict[str, Finite] = {}
     """The metrics that the protocol does not take as the mean over sequences."""
+    caveats: list[str] = Field([], exclude=True)
     outdated: int = Field(0, exclude=True)
     """How many results are of another version of the tracker, and so have no score."""
     stale: str | None = None
@@ -161,6 +163,7 @@ def _entry(scoring: Scoring, results: TrackerResults) -> TrackerScores:
         sequences=sequences,
         code={key: digest for key, digest in results.manifest.code.items() if digest and not is_adapter_key(key)},
         overall={name: value for name, value in overall.items() if not np.isnan(value)},
+        caveats=caveats(scoring, results.label),
         outdated=len(results.outdated),
         stale=results.folder.why_stale(),
         failures={key: cause for tracker, key, cause in scoring.failures if tracker == results.label},

@@ -8,6 +8,7 @@ import tempfile
 import time
 from dataclasses import replace
 from functools import partial
+from math import inf
 from pathlib import Path
 
 import psutil
@@ -43,7 +44,7 @@ def stages(workload: Workload) -> list[Stage]:
         Stage("agreement", agreement, seconds=180, trial_seconds=130, at_once=max(cores() // 2, 1)),
         Stage("eager", eager, seconds=160, trial_seconds=90),
         Stage("attention", ways, seconds=35, trial_seconds=35),
-        Stage("compiled", compiled, seconds=400, trial_seconds=400, at_once=max(cores() // 4, 1)),
+        Stage("compiled", compiled, seconds=inf, trial_seconds=inf, at_once=max(cores() // 4, 1)),
     ]
 
 

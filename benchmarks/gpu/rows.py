@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -33,9 +34,20 @@ class Rows:
 
     @classmethod
     def start(cls, file: Path) -> Self:
+        """An earlier check's rows and logs move into a numbered folder beside the file."""
         file.parent.mkdir(parents=True, exist_ok=True)
+        if file.exists():
+            folders = (file.with_name(f"earlier-{number}") for number in count(1))
+            earlier = next(folder for folder in folders if not folder.exists())
+            earlier.mkdir()
+            for path in filter(Path.exists, (file, cls(file).logs)):
+                path.rename(earlier / path.name)
         file.write_text(",".join(Row._fields) + "\n")
         return cls(file)
+
+    @property
+    def logs(self) -> Path:
+        return self.file.with_name("logs")
 
     def add(self, row: Row) -> None:
         """In one write of one line, so that the rows of several processes do not mix."""

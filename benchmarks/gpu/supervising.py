@@ -15,11 +15,13 @@ from pathlib import Path
 import psutil
 
 from benchmarks.gpu.rows import FAILED, TIMED_OUT, Rows
-from benchmarks.gpu.trial import Reporter
+from benchmarks.gpu.trial import STACK_SIGNAL, Reporter
 from vtbench.support.machine import cores
 
 _ROOT = Path(__file__).parents[2]
 _TICK = 0.05
+_STACK_SECONDS = 0.2
+"""For a trial that has run out of time to write where it stands."""
 _TURN_SECONDS = 60
 """The longest that one trial may keep others paused."""
 
@@ -69,6 +71,8 @@ class _Running:
         if status is None and time.monotonic() < self.deadline:
             return False
         if status is None:
+            self.process.send_signal(STACK_SIGNAL)
+            time.sleep(_STACK_SECONDS)
             self.kill()
             self.reporter.add("", TIMED_OUT, note=f"see {self.log.name}")
         elif status:
@@ -115,7 +119,7 @@ class Supervisor:
     def _start(self, stage: Stage, trial: Trial, deadline: float) -> list[_Running]:
         """Empty if the stage's time is up."""
         name = re.sub(r"\W+", "-", f"{stage.name} {trial.name}")
-        folder, log = self._scratch / name, self._rows.file.parent / "logs" / f"{name}.log"
+        folder, log = self._scratch / name, self._rows.logs / f"{name}.log"
         reporter = Reporter(self._rows, stage.name, trial.name, folder / "ready")
         if time.monotonic() >= deadline:
             reporter.add("", TIMED_OUT, note="not started")

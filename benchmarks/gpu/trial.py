@@ -1,6 +1,9 @@
 """The inside of a trial's process."""
 
+import faulthandler
+import os
 import pickle
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -10,6 +13,8 @@ from pathlib import Path
 
 from benchmarks.gpu.rows import FAILED, OK, Row, Rows
 
+STACK_SIGNAL = signal.SIGUSR1
+"""Makes a trial write each thread's stack into its log."""
 _NOTE_LENGTH = 200
 
 
@@ -56,5 +61,6 @@ class Reporter:
 
 
 if __name__ == "__main__":
+    faulthandler.register(STACK_SIGNAL, os.dup(sys.stderr.fileno()))  # A copy, since pytest redirects the original.
     work, reporter = pickle.loads(Path(sys.argv[1]).read_bytes())
     work(reporter)

@@ -43,6 +43,8 @@ class Forking(Policy):
     def observe(self, candidates, chosen):
         self.taken.append(chosen)
         self.note(taken=self.taken, scores=candidates.predicted_ious)
+        if candidates.frame > 1:  # From then on, each pathway has candidates of its own.
+            candidates.predicted_ious += 5  # This must not reach the stored confidence.
 
 
 class Online(Sam2):

@@ -38,7 +38,9 @@ class _Branch:
         """The low-resolution logits with their holes filled, and the confidence."""
         chosen = self.decision.chosen
         logits = fill_holes(self.candidates.logits[chosen], self.pathway.policy.options.max_hole_area)
-        return logits, float(self.candidates.predicted_ious[chosen]) if self.decision.present else 0.0
+        # Not the policy's copy, to which it may have added scores of its own.
+        predicted_iou = float(self.decision.segmentation.predicted_ious[chosen])
+        return logits, predicted_iou if self.decision.present else 0.0
 
 
 class Engine:

@@ -86,7 +86,9 @@ class Pathway:
     def query(self, frame: int) -> Query:
         recall = self.policy.recall(frame)
         if lost := recall.frames - self.past.keys():
-            raise TrackerError(f"the policy recalls frames {sorted(lost)}, which its `keep` has let go")
+            were_tracked = all(0 <= past < frame for past in lost)
+            cause = "which its `keep` has let go" if were_tracked else f"but only 0 to {frame - 1} have been tracked"
+            raise TrackerError(f"the policy recalls frames {sorted(lost)}, {cause}")
         if not recall.memories or not all(0 <= row < MEMORY_SLOTS for _, row in recall.memories):
             raise TrackerError(f"the policy must recall at least one memory, in rows 0 to {MEMORY_SLOTS - 1}")
         self.recalled_memories = tuple(frame - int(past) for past, _ in recall.memories)

@@ -13,6 +13,7 @@ from vtbench.reporting import plots
 from vtbench.reporting.box_plots import box_plot
 from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.lineup import roster_of
+from vtbench.reporting.main_table import main_display
 from vtbench.reporting.styles import assign
 from vtbench.scoring.rules import named_protocol
 from vtbench.scoring.scored import score_datasets
@@ -121,3 +122,19 @@ def test_an_overall_error_in_pixels_is_ranked_from_the_lowest_and_fits_its_plot(
     assert any("computes error over the whole dataset" in note for note in report.notes)
     (axes,) = box_plot(report.scores, report.scores.metric, assign(report.scores.trackers), subsets=[]).axes
     assert axes.get_xlim()[1] > np.hypot(18, 6)  # How far the square moves.
+
+
+def test_an_error_has_no_breaking_points(data):
+    vtbench.run("static", "synthetic:factor=speed,frames=2,clips=1", out="run", report=False, debug=True)
+    report = dataset_report("plugins.py:WorstError")
+    assert report.has("factors")
+    assert not report.has("breaking_points")
+
+
+def test_the_main_table_says_whose_gaps_shrink_it():
+    root = make.box_dataset(Path("data"), "abc", frames=2)
+    make.run("static", root, debug=True)
+    make.run(make.tracker("Bright"), root, sequence="a", debug=True)
+    assert (
+        "Sequences of OTB: 2 missing for Bright." in main_display([dataset_report(None)], roster_of(Path("run"))).notes
+    )

@@ -61,8 +61,13 @@ def by_factor(scoring: Scoring) -> pd.DataFrame:
     return table.assign(factor=[factor for factor, _ in settings], level=[level for _, level in settings])
 
 
-def breaking_points(factors: pd.DataFrame) -> pd.DataFrame:
-    """For each tracker and factor, the first level at which the mean is under `BREAKS_BELOW`, or NaN."""
+def breaking_points(factors: pd.DataFrame, scores: Scores) -> pd.DataFrame:
+    """For each tracker and factor, the first level at which the mean is under `BREAKS_BELOW`, or NaN.
+
+    There are no rows where lower is better, since that limit says nothing about an error.
+    """
+    if scores.metric.lower_is_better:
+        factors = factors.iloc[:0]
     broken = factors.assign(breaks_at=factors["level"].where(factors["mean"] < BREAKS_BELOW))
     return broken.groupby(["tracker", "factor"], sort=False)["breaks_at"].first().reset_index()
 

@@ -160,7 +160,7 @@ def _run_tables(scoring: Scoring) -> Tables:
         motions=breakdowns.by_motion(scoring.scores),
         attributes=breakdowns.by_attribute(scoring),
         factors=factors,
-        breaking_points=breakdowns.breaking_points(factors),
+        breaking_points=breakdowns.breaking_points(factors, scoring.scores),
         losses=breakdowns.lost_frames(scoring),
         curves=breakdowns.curves(scoring),
     )
@@ -246,7 +246,8 @@ def _notes(scoring: Scoring) -> list[str]:
         notes.append(f"{crowded} scored frames have several true boxes: fmox takes the last, and fmox-best the best.")
     empty = sum(np.count_nonzero(s.track.annotated & ~boxes.present(s.track.truth)) for s in tracks)
     if empty and scoring.protocol.absent == "dropped":
-        notes.append(f"{empty} annotated frames without the object are left out.")
+        frames_are = "frame without the object is" if empty == 1 else "frames without the object are"
+        notes.append(f"{empty} annotated {frames_are} left out.")
     prompts = _prompts(scoring)
     if len(set(prompts.values())) > 1:
         listed = "; ".join(f"{scores.shown(label)}: {prompt}" for label, prompt in prompts.items())

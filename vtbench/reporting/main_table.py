@@ -11,13 +11,15 @@ from vtbench.reporting.dataset_report import DatasetReport
 from vtbench.reporting.names import Entrant
 from vtbench.reporting.roster import Roster
 from vtbench.reporting.tables import Display, Number
-from vtbench.reporting.verdict import duels
+from vtbench.reporting.verdict import duels, listed
 from vtbench.scoring.scores import Scores, marked
 from vtbench.scoring.statistics import LEVEL
 
 WORSE, BETTER = "†", "‡"
 """The marks of a score that differs significantly from the reference's."""
 _FIXED_COLUMNS = ("tracker", "name", "oracle", "offline")
+_MOST_GAPS = 4
+"""More would swamp a caption."""
 
 
 def means(scores: Scores, metric: Metric) -> pd.Series:
@@ -77,6 +79,26 @@ def _shared_sequences(report: DatasetReport) -> int:
     return len(report.scores.common.sequences.index.droplevel(0).unique())
 
 
+def _gaps(report: DatasetReport) -> list[str]:
+    """Whose results fall short. Their rows look like any other, and they cost all trackers those sequences."""
+    scores = report.scores
+    coverages = {tracker: scores.coverage(tracker) for tracker in scores.trackers}
+    most = max((coverage["sequences"] for coverage in coverages.values()), default=0)
+    by_gap: dict[str, list[str]] = {}
+    for tracker, coverage in coverages.items():
+        counts = {
+            "failed": coverage["failed"],
+            "missing": most - coverage["sequences"] - coverage["failed"],
+            "partial": coverage["partial"],
+        }
+        for gap in (f"{count} {kind}" for kind, count in counts.items() if count > 0):
+            by_gap.setdefault(gap, []).append(tracker)
+    gaps = [f"{gap} for {listed(scores, trackers)}" for gap, trackers in by_gap.items()]
+    if len(gaps) > _MOST_GAPS:
+        gaps[_MOST_GAPS:] = ["more in summary.csv"]
+    return [f"Sequences of {report.title}: {'; '.join(gaps)}."] if gaps else []
+
+
 def _coverage_notes(reports: list[DatasetReport]) -> list[str]:
     parts = []
     for report in reports:
@@ -89,6 +111,7 @@ def _coverage_notes(reports: list[DatasetReport]) -> list[str]:
     notes = [f"{'; '.join(parts)}."]
     if any(report.scores.common is not report.scores for report in reports):
         notes.append("Only the sequences that all of a dataset's trackers have are counted.")
+    notes += [note for report in reports for note in _gaps(report)]
     overall = [report.scores.metric.title for report in reports if report.scores.is_overall(report.scores.metric)]
     notes += [f"{title} is no mean over sequences, so it is not tested." for title in dict.fromkeys(overall)]
     if mixed := [report.title for report in reports if len(set(report.prompts.values())) > 1]:
@@ -123,7 +146,8 @@ def _display(
     notes += _coverage_notes(reports) + _version_notes(reports, roster)
     if any(cell.best for cell in numbers):
         second = ", and the second underlined" if any(cell.second for cell in numbers) else ""
-        notes.append(f"The best is in bold{second}.")
+        among = " of each sweep" if name == "ablation" and len(roster.sweeps) > 1 else ""
+        notes.append(f"The best{among} is in bold{second}.")
     notes += marks_note({cell.mark for cell in numbers}, roster.names[roster.against] if roster.against else None)
     if roster.against and (untested := [r.title for r in reports if r.scores.of(roster.against).empty]):
         notes.append(f"Nothing is tested on {', '.join(untested)}, where {roster.names[roster.against]} has no score.")

@@ -48,7 +48,8 @@ def plots(report: DatasetReport, styles: Styles) -> list[Plot]:
         caption = "The share of frames that pass each threshold. Each legend ranks the trackers by its score." + note
         found.append(Plot("curves", caption, partial(curves, common, tables.curves, styles)))
     if report.has("factors") and tables.factors.groupby("factor")["level"].nunique().max() > 1:
-        caption = "Score against each factor, from easy to hard. A ring marks a tracker's breaking point." + note
+        rings = " A ring marks a tracker's breaking point." if report.has("breaking_points") else ""
+        caption = f"Score against each factor, from easy to hard.{rings}{note}"
         found.append(Plot("factors", caption, partial(factors, common, tables.factors, tables.breaking_points, styles)))
     found += box_plots(report.beside or common, styles)
     if report.has("speed") and tables.speed["tracker"].isin(common.rows["tracker"]).sum() > 1:
@@ -69,9 +70,10 @@ def factors(scores: Scores, table: pd.DataFrame, breaks: pd.DataFrame, styles: S
     breaks_at = breaks.set_index(["factor", "tracker"])["breaks_at"]
     for axes, (factor, rows) in zip(all_axes, table.groupby("factor", sort=False), strict=True):
         levels = list(rows["level"].unique())
-        axes.axhline(BREAKS_BELOW, color="#999999", linewidth=0.8)
+        if len(breaks):
+            axes.axhline(BREAKS_BELOW, color="#999999", linewidth=0.8)
         for tracker, part in rows.groupby("tracker"):
-            places, broken = part["level"].map(levels.index), part["level"] == breaks_at[factor, tracker]
+            places, broken = part["level"].map(levels.index), part["level"] == breaks_at.get((factor, tracker))
             axes.plot(places, part["mean"], **line(styles[tracker]))
             ring = {"ms": 9, "mfc": "none", "mec": styles[tracker].colour, "clip_on": False, "in_layout": False}
             axes.plot(places[broken], part["mean"][broken], "o", **ring)

@@ -80,7 +80,7 @@ def verdict(scores: Scores, dataset: str) -> list[str]:
         reason = "only oracles have a score" if only_oracles else "no sequence has a score for every tracker"
         return [f"No ranking on {dataset}: {reason}."]
     metric, top = scores.metric, means.iloc[0]
-    leaders = _listed(scores, list(means.index[means == top]))
+    leaders = listed(scores, list(means.index[means == top]))
     count = len(scores.of(means.index[0]))
     where = f"over {count} of the {scores.listed} sequences of {dataset}"
     is_overall = scores.is_overall(metric)
@@ -107,15 +107,15 @@ def _tested(scores: Scores, sequences: int) -> list[str]:
         "cannot be told from {} by its mean": [duel for duel in found if not duel.is_significant],
     }
     clauses = [
-        words.format(_listed(scores, [duel.tracker for duel in some])) for words, some in outcomes.items() if some
+        words.format(listed(scores, [duel.tracker for duel in some])) for words, some in outcomes.items() if some
     ]
     sentences = [f"{scores.shown(own)} {'; it '.join(clauses)}."]
     if steady := [duel.tracker for duel in found if not duel.is_significant and duel.consistent_p < LEVEL]:
-        sentences.append(f"Sequence by sequence, it does differ consistently from {_listed(scores, steady)}.")
+        sentences.append(f"Sequence by sequence, it does differ consistently from {listed(scores, steady)}.")
     return sentences
 
 
-def _listed(scores: Scores, trackers: list[str]) -> str:
+def listed(scores: Scores, trackers: list[str]) -> str:
     names = [scores.shown(tracker) for tracker in trackers]
     ends = accumulate(map(len, names))
     named = max(sum(end <= _NAMES_LENGTH for end in ends), 1)

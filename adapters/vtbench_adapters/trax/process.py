@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 _MESSAGE = b"@@TRAX:"
+_FAULT_IN_DESTRUCTOR = "Exception ignored in: <function VOT.__del__"
+"""VOT's wrapper prints this and a traceback whenever Python ends before the wrapper was told to quit."""
 _GRACE = 3
 """The seconds that a program gets to end by itself."""
 _POLL_SECONDS = 0.1
@@ -99,10 +101,12 @@ class TrackerProcess:
         return status
 
     def last_words(self) -> str:
-        """The last line that it has printed."""
+        """The last line that it has printed, apart from what VOT's wrapper adds as Python ends."""
         with self._log_path.open("rb") as log:
             log.seek(max(self._log_start, self._log_path.stat().st_size - 2**12))
-            lines = log.read().decode(errors="replace").strip().splitlines()
+            printed = log.read().decode(errors="replace")
+        before_shutdown = printed.partition(_FAULT_IN_DESTRUCTOR)[0]
+        lines = before_shutdown.strip().splitlines()
         return lines[-1].strip()[-300:] if lines else ""
 
 

@@ -23,6 +23,8 @@ from vtbench_adapters.trax.process import TrackerProcess, describe_end
 
 _OUR_PYTHON = ("PYTHONPATH", "PYTHONHOME", "PYTHONSAFEPATH", "VIRTUAL_ENV")
 """These would lead the tracker's Python to our packages."""
+_OF_TRAX_3 = "unexpected keyword argument 'customMetadata'"
+"""How vot-trax 4 refuses the older wrappers, which many published trackers ship."""
 
 
 class TraxOptions(Options):
@@ -79,6 +81,7 @@ class Trax(ProgramTracker):
             self._client = Client(self._process.streams, log=lambda _: None)
         if self._client.channels != ["color"] or "path" not in self._client.image_formats:
             wanted = ", ".join([*self._client.channels, *self._client.image_formats])
+            self.stop()
             raise TrackerError(f"it asks for {wanted}, but vtbench gives the paths of colour images")
         with self._talking():
             self._client.initialize(self._images(frame), [(region_of(prompt), {})], {})
@@ -126,6 +129,8 @@ class Trax(ProgramTracker):
             process = self._process
             assert process
             cause, last_words = describe_end(self._end_process()), process.last_words()
+            if _OF_TRAX_3 in last_words:
+                cause += ", since its wrapper is for TraX 3: run pip install 'vot-trax<4' in its environment"
             raise TrackerError(f"{cause}; its last output: {last_words}" if last_words else cause) from None
 
     def _end_process(self) -> int | None:

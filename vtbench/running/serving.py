@@ -11,6 +11,7 @@ import shutil
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -33,6 +34,7 @@ CALLS, STACKS = "calls", "stacks"
 """Files in the scratch folder: the watchdog's, and the one for the stacks at a crash or a hang."""
 SAFE_PATH = "PYTHONSAFEPATH"
 """Set while a Python starts, so that it does not take a `queue.py` in the working directory for its own."""
+_PARENT_POLL_SECONDS = 0.1
 
 
 def serve(build: Callable[[], Any], connection: Connection, scratch: Path, parent: int) -> NoReturn:
@@ -89,7 +91,10 @@ def _refuse_breakpoint(*_arguments: object, **_options: object) -> None:
 
 def _follow_parent(parent: int, scratch: Path) -> None:
     with suppress(psutil.Error):
-        psutil.Process(parent).wait()
+        process = psutil.Process(parent)
+        # A killed parent stays a zombie while its own parent waits for the end of the output, which we hold open.
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_PARENT_POLL_SECONDS)
     _leave(scratch)
 
 

@@ -18,7 +18,7 @@ from vtbench.reporting.roster import Roster
 from vtbench.reporting.tables import Display, Tables
 from vtbench.reporting.verdict import verdict
 from vtbench.scoring.object_tracks import tracks_by_object
-from vtbench.scoring.scored import Scoring
+from vtbench.scoring.scored import ScoredTrack, Scoring
 from vtbench.scoring.scores import Scores
 from vtbench.scoring.timing import timing_table
 from vtbench.store.results import TrackerResults
@@ -213,6 +213,21 @@ def _prompts(scoring: Scoring) -> dict[str, str]:
     return {r.label: r.manifest.settings.prompt for r in scoring.results if r.manifest.settings.prompt}
 
 
+def _note_on_absence(scoring: Scoring, tracks: list[ScoredTrack]) -> str | None:
+    """A benchmark's own protocol is what its users want, but that of `folder` is only a default."""
+    protocol = scoring.protocol
+    if scoring.results[0].manifest.dataset_name != "folder" or protocol.file or protocol.overlap != "box_iou":
+        return None
+    absent = sum(np.count_nonzero(~boxes.present(scored.track.truth[scored.rows])) for scored in tracks)
+    if not absent:
+        return None
+    return (
+        f"The object is absent on {absent} of the {sum(len(scored.rows) for scored in tracks)} scored frames, and the "
+        f"protocol {protocol.label} counts these as failures even if a tracker says so. To reward that answer, use "
+        f"`vtbench report {shlex.quote(str(scoring.results[0].run))} --protocol vots`; got10k leaves such frames out."
+    )
+
+
 def _notes(scoring: Scoring) -> list[str]:
     """What a reader must know to interpret the scores."""
     scores = scoring.scores
@@ -248,6 +263,8 @@ def _notes(scoring: Scoring) -> list[str]:
     if empty and scoring.protocol.absent == "dropped":
         frames_are = "frame without the object is" if empty == 1 else "frames without the object are"
         notes.append(f"{empty} annotated {frames_are} left out.")
+    if note := _note_on_absence(scoring, tracks):
+        notes.insert(0, note)  # The terminal shows only the first few.
     prompts = _prompts(scoring)
     if len(set(prompts.values())) > 1:
         listed = "; ".join(f"{scores.shown(label)}: {prompt}" for label, prompt in prompts.items())

@@ -89,6 +89,7 @@ class Folder(Dataset):
     def close(self) -> None:
         if hasattr(self, "_search"):
             self._search.close()
+        super().close()
 
     @property
     def _given(self) -> Path | None:

@@ -13,7 +13,7 @@ SHIFTED = make.tracker("Bright", "shift=3,masks=true")
 
 
 def scores(tables):
-    return tables.sequences.drop(columns="tracker")
+    return tables.sequences.drop(columns=["tracker", "name"])
 
 
 def imported(path, format, dataset, root, **options):

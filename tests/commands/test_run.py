@@ -151,7 +151,7 @@ def test_an_oracle_is_shown_as_one_and_wins_nothing(cli, box_data):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--tracker", "sam3", *OTB], "there are: dam4sam, efficienttam"),
+        (["--tracker", "sam9", *OTB], "there are: dam4sam, edgetam, efficienttam"),
         (["--tracker", "samurai:weight=1", *OTB], "motion_weight"),
         (["--tracker", "sam2", "--model", "huge", *OTB], "'base-plus'"),
         (["--tracker", "static", "--dataset", "mnist"], "there are: cad"),

@@ -11,8 +11,8 @@ import vtbench
 from tests import make
 from vtbench.reporting import plots
 from vtbench.reporting.box_plots import box_plot
+from vtbench.reporting.choosing import roster_of
 from vtbench.reporting.dataset_report import DatasetReport
-from vtbench.reporting.lineup import roster_of
 from vtbench.reporting.main_table import main_display
 from vtbench.reporting.styles import assign
 from vtbench.scoring.rules import named_protocol

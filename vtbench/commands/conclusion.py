@@ -4,8 +4,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from vtbench.plugins.protocol import Protocol
+from vtbench.reporting.choosing import Choice, choose
 from vtbench.reporting.dataset_report import DatasetReport
-from vtbench.reporting.lineup import Choice, Lineup, choose
+from vtbench.reporting.lineup import Lineup
 from vtbench.reporting.report import Report
 from vtbench.reporting.tables import Tables
 from vtbench.reporting.terminal import print_summary

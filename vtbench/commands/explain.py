@@ -14,9 +14,9 @@ from vtbench.plugins.dataset import matches
 from vtbench.plugins.patterns import listed
 from vtbench.reporting import breakdowns, explanation
 from vtbench.reporting.causes import why_display
+from vtbench.reporting.choosing import roster_of
 from vtbench.reporting.episodes import Episode, choose_episodes, scene_of
 from vtbench.reporting.failure_sheet import MAX_FAILURES, failure_block
-from vtbench.reporting.lineup import roster_of
 from vtbench.reporting.overlap_series import overlap_series
 from vtbench.reporting.page import DatasetView, render
 from vtbench.reporting.page_data import Findings, dataset_data

@@ -11,7 +11,7 @@ from vtbench.exchange.catalogue import Format, get_format
 from vtbench.exchange.vot_results import VotReader, is_anchored
 from vtbench.io.archives import pack
 from vtbench.io.names import slug
-from vtbench.reporting.lineup import roster_of
+from vtbench.reporting.choosing import roster_of
 from vtbench.reporting.tables import Tables
 from vtbench.store.results import TrackerResults, select_results
 from vtbench.support.console import say

@@ -1,7 +1,8 @@
 """Picks stored results by patterns, or by the names that the report gives them."""
 
 from vtbench.plugins.patterns import listed
-from vtbench.reporting.lineup import Names, roster_of
+from vtbench.reporting.choosing import roster_of
+from vtbench.reporting.lineup import Names
 from vtbench.reporting.styles import Style
 from vtbench.store.results import TrackerResults, dataset_choices, tracker_choices
 from vtbench.support.errors import InputError

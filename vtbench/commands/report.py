@@ -11,8 +11,9 @@ from vtbench.commands.conclusion import chosen, say_where, write_files
 from vtbench.commands.experiment_file import Experiment, read_experiment, run_folders
 from vtbench.io.finding import subfolders
 from vtbench.plugins.protocol import Protocol
+from vtbench.reporting.choosing import Choice, choose
 from vtbench.reporting.dataset_report import DatasetReport
-from vtbench.reporting.lineup import Choice, Lineup, Names, choose, parse_names
+from vtbench.reporting.lineup import Lineup, Names, parse_names
 from vtbench.reporting.published import PROTOCOLS
 from vtbench.reporting.report import Report
 from vtbench.reporting.roster import Roster

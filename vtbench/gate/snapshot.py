@@ -12,7 +12,7 @@ from vtbench.io.writing import write_text
 from vtbench.plugins.patterns import Choices
 from vtbench.plugins.protocol import Protocol
 from vtbench.plugins.user_code import Code, is_adapter_key
-from vtbench.reporting.lineup import roster_of
+from vtbench.reporting.choosing import roster_of
 from vtbench.scoring.caveats import caveats
 from vtbench.scoring.object_tracks import tracks_by_object
 from vtbench.scoring.scored import ScoredTrack, Scoring, score_datasets

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -41,16 +42,16 @@ class Trax(ProgramTracker):
         if find_spec("trax") is None:
             raise InputError("the tracker trax needs the library vot-trax: pip install vot-trax")
         self._folder = Path(self.options.folder or ".").expanduser().absolute()
-        if not self._folder.is_dir():
-            raise InputError(f"{self._folder}: the tracker's folder does not exist")
-        self._command = self._parsed_command()
         self._process: TrackerProcess | None = None
         self._client: Any = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._frame_numbers = count(1)
 
-    def _parsed_command(self) -> list[str]:
-        """Split as a shell would, but run without one."""
+    @cached_property
+    def _command(self) -> list[str]:
+        """Split as a shell would, but run without one. It is looked for only where it is to run."""
+        if not self._folder.is_dir():
+            raise InputError(f"{self._folder}: the tracker's folder does not exist")
         try:
             program, *arguments = (os.path.expanduser(word) for word in shlex.split(self.options.command))  # noqa: PTH111
         except ValueError as error:

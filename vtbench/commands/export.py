@@ -13,6 +13,7 @@ from vtbench.io.archives import pack
 from vtbench.io.names import slug
 from vtbench.reporting.choosing import roster_of
 from vtbench.reporting.tables import Tables
+from vtbench.store.record import Record
 from vtbench.store.results import TrackerResults, select_results
 from vtbench.support.console import say
 from vtbench.support.errors import InputError
@@ -62,13 +63,19 @@ def export(
         place = _place(target, form, results, several=len(selected) > 1)
         _write(form, results, place, overwrite=overwrite)
         listed = len(results.manifest.sequences)
-        partial = sum(record.info.partial for record in results.records.values())
+        partial = sum(map(_lacks_frames, results.records.values()))
         message = f"Wrote {len(results.records)} of {listed} sequences of {results.label} to {place}."
         if partial:
             message += f" {partial} lack frames."
         say(message)
         rows.append((results.label, results.manifest.dataset, len(results.records), listed, partial, str(place)))
     return Tables(exports=pd.DataFrame(rows, columns=["tracker", "dataset", "sequences", "listed", "partial", "path"]))
+
+
+def _lacks_frames(record: Record) -> bool:
+    """Whether frames were not on disk, or an import had no answer for an object or for a labelled frame."""
+    unanswered = (not track.given.any() or (track.annotated & ~track.given)[1:].any() for track in record.tracks)
+    return record.info.partial or any(unanswered)
 
 
 def _check_starts(results: TrackerResults, form: Format, run: PathLike) -> None:

@@ -102,6 +102,8 @@ class VotReader(ResultReader):
                     raise InputError(f"{self.path}: lacks {_anchor_stem(name, track)}, the run from one of the anchors")
             else:
                 path = self.find(sequence.subset, name, f"{name}_001")
+                if path and path.stem.endswith("_001") and path.with_stem(f"{name}_002").exists():
+                    say(f"{path.parent} has several repetitions. Only the first is imported.")
             if path:
                 self._fill_track(track, sequence, path, size)
             else:

@@ -17,6 +17,7 @@ from vtbench.reporting.overlap_series import Series, overlap_series
 from vtbench.reporting.roster import Roster
 from vtbench.reporting.tables import Display, Tables
 from vtbench.reporting.verdict import verdict
+from vtbench.scoring.caveats import caveats
 from vtbench.scoring.object_tracks import tracks_by_object
 from vtbench.scoring.scored import ScoredTrack, Scoring
 from vtbench.scoring.scores import Scores
@@ -232,6 +233,7 @@ def _notes(scoring: Scoring) -> list[str]:
     """What a reader must know to interpret the scores."""
     scores = scoring.scores
     notes = [note for results in scoring.results for note in _notes_on_age(results, scores.shown(results.label))]
+    notes += dict.fromkeys(note for tracker in scores.trackers for note in caveats(scoring, tracker))
     if scores.offline:
         notes.append("An offline tracker may revise its answers after it has seen later frames; an online one cannot.")
     if scoring.protocol.plans_starts:

@@ -77,7 +77,7 @@ class Folder(Dataset):
     def scan(self) -> list[Entry]:
         clips = self._clips()
         sources = find_sources(self.root)
-        self.close()
+        self._end_search()
         self._search = LabelSearch(self.root, sources, self.options.boxes, {clip.file for clip in clips.values()})
         if len(sources) > 1 and (self.options.has_prompts or (self._given and not clips and not self._names_videos())):
             raise InputError(f"{self.root}: holds {len(sources)} sequences, but box, point and labels are for one")
@@ -86,9 +86,12 @@ class Folder(Dataset):
             raise InputError(f"{self.root}: boxes={self.options.boxes} is for box files, but no sequence has one")
         return entries + self._unread(sources, {entry.name for entry in entries})
 
-    def close(self) -> None:
+    def _end_search(self) -> None:
         if hasattr(self, "_search"):
             self._search.close()
+
+    def close(self) -> None:
+        self._end_search()
         super().close()
 
     @property

@@ -9,8 +9,9 @@ from pydantic import Field, model_validator
 
 from vtbench.data.sequence import Sequence, Target
 from vtbench.plugins.options import Options
-from vtbench.plugins.protocol import Metric, Protocol, TrackValues
+from vtbench.plugins.protocol import Metric, TrackValues
 from vtbench.scoring.vot_frames import VOT_LAYOUTS, is_visible
+from vtbench.scoring.vot_protocols import OverlapProtocol, by_object
 from vtbench.support import limits
 from vtbench.support.errors import InputError
 
@@ -64,7 +65,7 @@ class AnchorOptions(Options):
         return self
 
 
-class AnchorsProtocol(Protocol):
+class AnchorsProtocol(OverlapProtocol):
     """EAO, accuracy and robustness of runs from VOT's anchors. A run fails after 10 frames of overlap up to 0.1."""
 
     Options = AnchorOptions
@@ -74,9 +75,6 @@ class AnchorsProtocol(Protocol):
         Metric("robustness", "robustness", "overlap"),
     )
     further_columns = ("outcome",)
-    overlap = "overlap"
-    first = "zero"
-    absent = "counted"
     unknown_is_absent_in = VOT_LAYOUTS
 
     @property
@@ -104,18 +102,14 @@ class AnchorsProtocol(Protocol):
         return float(np.where(np.isnan(curves), np.array(kept)[:, None], curves).mean())
 
     def overall(self, metric: Metric, tracks: list[TrackValues]) -> float:
-        runs = [_Run.of(track) for track in tracks]
         if metric.name == "eao":
-            curves = self._curves(runs)
+            curves = self._curves([_Run.of(track) for track in tracks])
             return float((np.nansum(curves, 0) / np.maximum(np.isfinite(curves).sum(0), 1)).mean())
         if metric.name == "accuracy":
-            return _accuracy(runs)
-        by_object: dict[tuple[str, int], list[_Run]] = {}
-        for track, run in zip(tracks, runs, strict=True):
-            by_object.setdefault((track.sequence, track.object), []).append(run)
-        lengths = {track.sequence: track.sequence_length for track in tracks}
-        weights = [lengths[sequence] for sequence, _ in by_object]
-        return float(np.average([_robustness(own) for own in by_object.values()], weights=weights))
+            return self.pool(metric, tracks)
+        objects = by_object(tracks)
+        lengths = [own[0].sequence_length for own in objects]
+        return float(np.average([self.pool(metric, own) for own in objects], weights=lengths))
 
     def _curves(self, runs: list[_Run]) -> np.ndarray:
         """Shape (runs, lengths)."""

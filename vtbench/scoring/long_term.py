@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from vtbench.plugins.protocol import Metric, Protocol, TrackValues
+from vtbench.plugins.protocol import Metric, TrackValues
 from vtbench.scoring.vot_frames import VOT_LAYOUTS
+from vtbench.scoring.vot_protocols import OverlapProtocol, by_object
 
 _THRESHOLDS = 98
 """How many of the confidences the toolkit tries as thresholds, besides the two infinities."""
 
 
-class LongTermProtocol(Protocol):
+class LongTermProtocol(OverlapProtocol):
     """Precision, recall and F-score of the overlaps, at the one threshold of confidence that gives the best F-score."""
 
     metrics = (
@@ -18,9 +19,6 @@ class LongTermProtocol(Protocol):
         Metric("recall", "recall", "overlap"),
     )
     further_columns = ("has_region",)
-    overlap = "overlap"
-    first = "zero"
-    absent = "counted"
     unknown_is_absent_in = VOT_LAYOUTS
 
     def pool(self, metric: Metric, tracks: list[TrackValues]) -> float:
@@ -28,10 +26,8 @@ class LongTermProtocol(Protocol):
 
     def overall(self, metric: Metric, tracks: list[TrackValues]) -> float:
         thresholds = _thresholds(np.concatenate([_confidence(track) for track in tracks]))
-        by_object: dict[tuple[str, int], list[np.ndarray]] = {}
-        for track in tracks:
-            by_object.setdefault((track.sequence, track.object), []).append(_curves(track, thresholds))
-        precision, recall = np.mean([np.mean(curves, 0) for curves in by_object.values()], 0)
+        objects = [np.mean([_curves(track, thresholds) for track in own], 0) for own in by_object(tracks)]
+        precision, recall = np.mean(objects, 0)
         total = precision + recall
         f_score = np.divide(2 * precision * recall, total, out=np.zeros_like(total), where=total > 0)
         scores = {"f_score": f_score, "precision": precision, "recall": recall}

@@ -12,6 +12,22 @@ _FEW_ABSENT_FRAMES = 10
 QUALITY = Metric("quality", "quality", "overlap")
 
 
+class OverlapProtocol(Protocol):
+    """The rules that all of the toolkit's protocols share."""
+
+    overlap = "overlap"
+    first = "zero"
+    absent = "counted"
+
+
+def by_object(tracks: list[TrackValues]) -> list[list[TrackValues]]:
+    """A list for each object of each sequence."""
+    groups: dict[tuple[str, int], list[TrackValues]] = {}
+    for track in tracks:
+        groups.setdefault((track.sequence, track.object), []).append(track)
+    return list(groups.values())
+
+
 def _accuracy(overlaps: np.ndarray) -> float:
     """Over the frames with any overlap and, as the toolkit has it, the first frame's zero."""
     return float(np.nansum(overlaps) / (np.count_nonzero(overlaps > 0) + 1))
@@ -21,7 +37,7 @@ def _robustness(overlaps: np.ndarray) -> float:
     return float((overlaps[~np.isnan(overlaps)] > 0).mean())
 
 
-class VotProtocol(Protocol):
+class VotProtocol(OverlapProtocol):
     """Quality, accuracy and robustness on rasterised regions. The first frame scores 0, and both empty 1."""
 
     metrics = (
@@ -29,9 +45,6 @@ class VotProtocol(Protocol):
         Metric("accuracy", "accuracy", "visible_overlap", _accuracy),
         Metric("robustness", "robustness", "visible_overlap", _robustness),
     )
-    overlap = "overlap"
-    first = "zero"
-    absent = "counted"
 
 
 def _share_of_visible(wanted: Outcome) -> Callable[[np.ndarray], float]:
@@ -54,7 +67,7 @@ def _accuracy_when_tracked(track: TrackValues) -> float:
     return float(tracked.sum() / frames) if frames else 0.0
 
 
-class VotsProtocol(Protocol):
+class VotsProtocol(OverlapProtocol):
     """VOTS's six measures, averaged over a sequence's objects and then over sequences. The first frame is missed."""
 
     metrics = (
@@ -65,9 +78,6 @@ class VotsProtocol(Protocol):
         Metric("dre", "DRE", "outcome", _share_of_visible(Outcome.DRIFTED), lower_is_better=True, optional=True),
         Metric("adq", "ADQ", "outcome", _absence_detection, optional=True),
     )
-    overlap = "overlap"
-    first = "zero"
-    absent = "counted"
     weighted_by_sequence = True
 
     def pool(self, metric: Metric, tracks: list[TrackValues]) -> float:
